@@ -1,0 +1,1 @@
+"""Models and lists: fetched once a machine and pinned by checksum."""

@@ -1,0 +1,1 @@
+"""The command line. Imports are lazy so that help and status start quickly."""

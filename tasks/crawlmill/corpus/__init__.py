@@ -1,0 +1,1 @@
+"""How a dataset's documents and the verdicts on them are stored and read back."""

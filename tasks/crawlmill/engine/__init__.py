@@ -1,0 +1,1 @@
+"""Runs steps of independent units and remembers what is done. It knows no stage by name."""

@@ -1,0 +1,89 @@
+"""Runs a plan's steps in order on this machine's cores."""
+
+import pkgutil
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+from crawlmill.engine.guard import Guard
+from crawlmill.engine.pool import Pool
+from crawlmill.engine.records import Marker, Step
+from crawlmill.engine.state import Inputs, State
+from crawlmill.engine.unit import Unit
+from crawlmill.errors import CrawlmillError
+
+Progress = Callable[[Step, int, int], None]  # Told the step, its units done and its units in all.
+FAILURES_SHOWN = 10
+
+
+class StepFailed(CrawlmillError):
+    """Some units of a step failed. The others are done and will be reused."""
+
+    def __init__(self, step: Step, failures: dict[int, CrawlmillError], total: int) -> None:
+        causes = list(dict.fromkeys(str(failures[index]) for index in sorted(failures)))
+        heading = [f"{step.name} failed for {len(failures)} of {total} units; the others are kept."] * (total > 1)
+        more = [f"... and {len(causes) - FAILURES_SHOWN} more."] * (len(causes) > FAILURES_SHOWN)
+        super().__init__("\n".join(heading + causes[:FAILURES_SHOWN] + more))
+        self.step, self.failures = step, failures
+
+
+class _Job(NamedTuple):
+    step: str
+    number: int
+    folder: str
+
+
+class Runner:
+    def __init__(self, state: State, workers: int, progress: Progress | None = None) -> None:
+        self.state = state
+        self.units_run = 0
+        self._progress = progress or (lambda step, done, total: None)
+        self._pool = Pool(self._work, workers)
+        self._prepared: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.__exit__()
+
+    def prepare(self, steps: Sequence[Step]) -> None:
+        """Load code and models before the workers fork, so that they share them and faults show before any work."""
+        for step in steps:
+            if step.name not in self._prepared:
+                pkgutil.resolve_name(step.run)
+                if step.prepare:
+                    pkgutil.resolve_name(step.prepare)(Inputs(self.state, step))
+                self._prepared.add(step.name)
+
+    def run(self) -> None:
+        steps = self.state.plan.steps
+        for position, step in enumerate(steps):
+            markers = self.run_units(step, range(self.state.unit_count(step)), later=steps[position + 1 :])
+            self.state.write_seal(step, markers)
+
+    def run_units(self, step: Step, indices: Sequence[int], later: Sequence[Step] = ()) -> list[Marker]:
+        """Run those of the given units that are not done, and return the markers of them all."""
+        folders = self.state.folders(step, indices)
+        found = self.state.store.map(self.state.marker, folders)
+        markers = {index: marker for index, marker in zip(indices, found, strict=True) if marker}
+        jobs = [_Job(step.name, i, folder) for i, folder in zip(indices, folders, strict=True) if i not in markers]
+        if jobs:
+            self.prepare([step, *later])
+            self.state.break_seal(step)
+            self._progress(step, len(markers), len(indices))
+        failures = {}
+        for job, outcome in self._pool.run(jobs):
+            if isinstance(outcome, CrawlmillError):
+                failures[job.number] = outcome
+            elif isinstance(outcome, Exception):
+                raise outcome
+            else:
+                markers[job.number] = outcome
+                self.units_run += 1
+                self._progress(step, len(markers), len(indices))
+        if failures:
+            raise StepFailed(step, failures, len(indices))
+        return [markers[index] for index in indices]
+
+    def _work(self, job: _Job, guard: Guard) -> Marker:
+        return Unit(self.state, self.state.steps[job.step], job.number, job.folder, guard).run()

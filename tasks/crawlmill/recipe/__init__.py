@@ -1,0 +1,1 @@
+"""Recipes: validated YAML that says what each stage does."""

@@ -1,0 +1,39 @@
+"""What all settings have in common."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+# Settings with these names hold an asset: a key of `assets`, or a location.
+ASSET_SETTINGS = {"banlist_file", "cursed_regex_file", "fast_text_file", "model", "tokenizer"}
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(str(name).lower(), known := list(known), n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(known) or 'none'}."
+    return f"unknown {kind} {name!r}. {hint}"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return {} if given is None else given
+
+
+def asset_settings(tree: Any) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each mapping in a tree of settings that names an asset, with the key that does."""
+    if isinstance(tree, dict):
+        yield from ((tree, key) for key, value in tree.items() if key in ASSET_SETTINGS and isinstance(value, str))
+    for branch in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from asset_settings(branch)

@@ -1,0 +1,196 @@
+"""The filter steps and their `kwargs`, under datamap-rs's names."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, SerializeAsAny, model_validator
+
+from crawlmill.recipe.base import Count, Positive, Settings, Share, unknown
+
+COUNTER_LINE = (
+    r"^\W*\d[\d,.]*[kmb]?\s+(?:likes|shares|comments|retweets|reposts|quotes|bookmarks|upvotes|downvotes|downloads"
+    r"|views|followers)\W*$"
+)
+UrlField = Literal["url", "metadata.url", "metadata.warc_url", "metadata.WARC-Target-URI"]
+
+
+class NoOptions(Settings):
+    pass
+
+
+class UrlList(Settings):
+    banlist_file: str
+    exact_domain_match: bool = False  # The host or a parent domain is listed.
+    exact_subdomain_match: bool = False  # The same.
+    exact_url_match: bool = False  # The whole URL is listed, with or without its scheme.
+    exact_part_match: bool = False  # Entries are whole words of the URL.
+    match_substrings: bool = True  # If false, entries are whole words too.
+    num_banned_substrs: Positive = 1  # Distinct entries needed.
+    ignore_chars: list[str] = Field(default=[])  # Deleted from the URL and the entries before a substring search.
+    url_key: UrlField = "url"  # All of these are read as the document's URL.
+    alt_url_key: UrlField = "url"
+
+
+class Bounds(Settings):
+    lower_bound: float = 0
+    upper_bound: float | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.upper_bound is not None and self.lower_bound > self.upper_bound:
+            raise ValueError("lower_bound is above upper_bound")
+        return self
+
+
+class PageLength(Bounds):
+    length_type: Literal["char", "word"] = "word"
+    lower_bound: float = 1
+    ignore_punctuation: bool = True
+
+    @model_validator(mode="after")
+    def _words_ignore_punctuation(self) -> Self:
+        if self.length_type == "word" and not self.ignore_punctuation:
+            raise ValueError("words are always counted without punctuation; remove ignore_punctuation")
+        return self
+
+
+class SymbolRatio(Settings):
+    max_symbol_to_word_ratio: float = Field(ge=0)
+
+
+class BulletRatio(Settings):
+    max_bullet_ratio: Share
+
+
+class MaxRatio(Settings):
+    max_ratio: Share
+
+
+class StopWords(Settings):
+    count_unique: bool = False
+    min_stop_word: Count = 2
+
+
+class Newlines(Settings):
+    max_consecutive: Positive = 2
+
+
+class WordCount(Settings):
+    word_count_field: str = "original_word_count"
+
+
+class WordRemoval(WordCount):
+    upper_bound: Share = 1
+
+
+class LineRatio(Settings):
+    check: Literal["uppercase", "numeric"]
+    upper_bound: Share
+
+
+class LineRegex(Settings):
+    regex: str = COUNTER_LINE  # Searched for in each line, ignoring case.
+    regex_string: str | None = None  # Instead: must match the whole line.
+
+
+class LineLength(Settings):
+    lower_bound: Count = 0
+
+
+class LineSubstring(Settings):
+    banlist: str = Field(min_length=1)  # A regex; case is ignored.
+    location: Literal["any", "prefix", "suffix"] = "any"
+    remove_substring_only: bool = True
+    max_length: Count | None = None  # Lines with more whitespace-separated words are left alone.
+    max_len: Count | None = None  # The same, as datamap-rs's code spells it.
+
+
+class Annotator(Settings):
+    output_field: str = Field("metadata.lang", pattern=r"^metadata\.[^.]+$")
+    max_text_length: Positive | None = None
+
+
+class FastTextAnnotator(Annotator):
+    fast_text_file: str
+    k: Positive = 10
+    threshold: Share = 0
+
+
+class FloatBounds(Bounds):
+    float_field: str = Field(pattern=r"^metadata\.")
+    default: float = 0
+
+
+class MadladAnnotator(Settings):
+    cursed_regex_file: str | None = None  # Without it, rule 5 flags nothing.
+    rules_to_include: list[Literal[2, 5]] = Field(default=[2, 5])
+
+
+class MadladFilter(Settings):
+    remove_too_short: bool = False
+    rules_to_remove: list[list[Literal[2, 5]]] = Field(default=[])
+    threshold: Share = 0.2
+
+
+class TextHash(Settings):
+    hash_source: Literal["text"] = "text"
+    hash_destination: Literal["metadata.text_hash"] = "metadata.text_hash"
+    num_bits: Literal[128] = 128
+
+
+class AddId(Settings):
+    id_key: Literal["id"] = "id"
+
+
+ALWAYS_ON: dict[str, type[Settings]] = {"non_null_filter": NoOptions, "hash_annotator": TextHash, "add_id": AddId}
+OPTIONS: dict[str, type[Settings]] = ALWAYS_ON | {
+    "url_substring_filter": UrlList,
+    "page_len_filter": PageLength,
+    "word_len_filter": Bounds,
+    "symbol_ratio_filter": SymbolRatio,
+    "bullet_filter": BulletRatio,
+    "ellipsis_line_ratio_filter": MaxRatio,
+    "alphabetic_word_ratio_filter": MaxRatio,
+    "stop_word_filter": StopWords,
+    "newline_removal_modifier": Newlines,
+    "massive_web_repetition_filter": NoOptions,
+    "word_count_adder": WordCount,
+    "ratio_line_modifier": LineRatio,
+    "regex_line_modifier": LineRegex,
+    "line_len_modifier": LineLength,
+    "substring_line_modifier": LineSubstring,
+    "word_removal_ratio_filter": WordRemoval,
+    "fasttext_annotator": FastTextAnnotator,
+    "cld2_annotator": Annotator,
+    "float_filter": FloatBounds,
+    "madlad400_sentence_annotator": MadladAnnotator,
+    "madlad400_rule_filter": MadladFilter,
+}
+NEEDS_EARLIER = {"word_removal_ratio_filter": "word_count_adder", "madlad400_rule_filter": "madlad400_sentence_annotator"}
+
+
+class FilterStep(Settings):
+    name: str
+    kwargs: SerializeAsAny[Settings]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _typed_kwargs(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("name"), str):
+            raise ValueError("there is no such step to change, and a new one needs a name. See `crawlmill recipes NAME`.")
+        if given["name"] not in OPTIONS:
+            raise ValueError(unknown("filter", given["name"], OPTIONS))
+        return given | {"kwargs": OPTIONS[given["name"]].model_validate(given.get("kwargs"))}
+
+
+class Filter(Settings):
+    pipeline: dict[str, FilterStep] = Field(default={})  # In order. A step's key is the reason for its drops.
+
+    @model_validator(mode="after")
+    def _inputs_come_first(self) -> Self:
+        steps = list(self.pipeline.values())
+        for position, step in enumerate(steps):
+            needed, field = NEEDS_EARLIER.get(step.name), getattr(step.kwargs, "word_count_field", None)
+            earlier = {(other.name, getattr(other.kwargs, "word_count_field", None)) for other in steps[:position]}
+            if needed and (needed, field) not in earlier:
+                raise ValueError(f"{step.name} needs a {needed} before it" + f", for {field}" * bool(field))
+        return self

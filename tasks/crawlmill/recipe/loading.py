@@ -1,0 +1,140 @@
+"""Reads a recipe, with what it extends and the user's overrides."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from crawlmill.assets.fetch import BUNDLED
+from crawlmill.errors import RecipeError
+from crawlmill.recipe.base import asset_settings, unknown
+from crawlmill.recipe.schema import Recipe
+
+RECIPES = BUNDLED / "configs" / "recipes"
+MAX_YAML_BYTES = 1 << 20
+MAX_YAML_VALUES = 100_000
+Tree = dict[str, Any]
+
+
+class _StrictLoader(yaml.CSafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        if len(set(keys)) < len(keys):
+            twice = next(key for key in keys if keys.count(key) > 1)
+            raise yaml.MarkedYAMLError(problem=f"{twice!r} is given twice", problem_mark=node.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(text: bytes | str, origin: object) -> Any:
+    budget = iter(range(MAX_YAML_VALUES))
+
+    def unshared(value: Any) -> Any:
+        """A copy in which aliases are separate values, so that changing one leaves the others."""
+        if next(budget, None) is None:
+            raise RecipeError(f"{origin} holds more than {MAX_YAML_VALUES:,} values.")
+        if isinstance(value, dict):
+            return {key: unshared(item) for key, item in value.items()}
+        return [unshared(item) for item in value] if isinstance(value, list) else value
+
+    if len(text) > MAX_YAML_BYTES:
+        raise RecipeError(f"{origin} is over {MAX_YAML_BYTES:,} bytes, too large for settings.")
+    try:
+        return unshared(yaml.load(text, _StrictLoader))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        raise RecipeError(f"{origin}{line} is not valid YAML: {getattr(error, 'problem', error)}.") from None
+
+
+def read_mapping(path: Path) -> Tree:
+    try:
+        with path.open("rb") as stream:
+            tree = parse_yaml(stream.read(MAX_YAML_BYTES + 1), path)
+    except OSError as error:
+        raise RecipeError(f"{path}: {error.strerror}.") from None
+    if not isinstance(tree, dict):
+        raise RecipeError(f"{path} must hold a YAML mapping.")
+    return tree
+
+
+def explain(error: ValidationError, origin: object) -> RecipeError:
+    problems = []
+    for problem in error.errors()[:3]:
+        place = ".".join(map(str, problem["loc"]))
+        problems.append(f"{place}: " * bool(place) + problem["msg"].removeprefix("Value error, "))
+    return RecipeError(f"{origin}: " + "\n".join(problems))
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPES.glob("*.yaml"))
+
+
+def load_recipe(name: str, overrides: Sequence[str] = (), stages: Sequence[str] | None = None) -> Recipe:
+    """`name` is a built-in recipe or a file. Each override is `key.path=value`, with the value in YAML."""
+    tree = _read_tree(name, Path(), ())
+    for override in overrides:
+        _override(tree, override)
+    try:
+        return Recipe.model_validate(_with_keyed_steps(tree) | ({} if stages is None else {"stages": list(stages)}))
+    except ValidationError as error:
+        raise explain(error, f"Recipe {name}") from None
+
+
+def _read_tree(name: str, folder: Path, extenders: tuple[Path, ...]) -> Tree:
+    path = (RECIPES / f"{name.lower()}.yaml" if name.lower() in recipe_names() else folder / name).resolve()
+    if not path.is_file():
+        raise RecipeError(f"{name} is not a file, and is an {unknown('recipe', name, recipe_names())}")
+    if path in extenders:
+        raise RecipeError(f"Recipe {path} extends itself.")
+    tree = read_mapping(path)
+    parent = tree.pop("extends", None)
+    base = _read_tree(str(parent), path.parent, (*extenders, path)) if parent else {}
+    assets = tree.get("assets") if isinstance(tree.get("assets"), dict) else {}
+    named = {*(assets or ()), *(base.get("assets") or ())}
+    direct = [(holder, key) for holder, key in asset_settings(tree) if holder[key] not in named]
+    for holder, key in [*((assets, key) for key in assets or ()), *direct]:
+        if isinstance(holder[key], str) and "://" not in holder[key]:
+            holder[key] = str(path.parent / Path(holder[key]).expanduser())
+    return _with_keyed_steps(_merge(base, tree))
+
+
+def _merge(base: Tree, changes: Tree) -> Tree:
+    """Mappings merge, except a mix's shares and a filter step that is given another name. All else is replaced."""
+    merged = dict(base)
+    for key, new in changes.items():
+        old = base.get(key)
+        both = isinstance(old, dict) and isinstance(new, dict)
+        mergeable = both and key != "shares" and new.get("name", base[key].get("name")) == base[key].get("name")
+        merged[key] = _merge(base[key], new) if mergeable else new
+    return merged
+
+
+def _with_keyed_steps(tree: Tree) -> Tree:
+    """Key the filter steps of a datamap-rs style list by their names, and leave out steps set to null."""
+    steps = tree["filter"].get("pipeline") if isinstance(tree.get("filter"), dict) else None
+    if isinstance(steps, list):
+        names = [str(step.get("name")) if isinstance(step, dict) else "" for step in steps]
+        keys = [f"{name}_{place}" if name in names[:place] else name for place, name in enumerate(names)]
+        steps = dict(zip(keys, steps, strict=True))
+    if isinstance(steps, dict):
+        tree["filter"]["pipeline"] = {key: step for key, step in steps.items() if step is not None}
+    return tree
+
+
+def _override(tree: Tree, override: str) -> None:
+    path, equals, value = override.partition("=")
+    *parents, last = keys = path.strip().split(".")
+    if not equals or not all(keys):
+        raise RecipeError(f"--set {override}: write key.path=value.")
+    for key in parents:
+        if tree.get(key) is None:
+            tree[key] = {}
+        if not isinstance(tree := tree[key], dict):
+            raise RecipeError(f"--set {override}: {key} is a single value, with no settings below it.")
+    parsed = parse_yaml(value, f"--set {path}")
+    # These mappings take any key, so a misspelt one would otherwise change nothing, silently.
+    if last not in tree and (parents == ["assets"] or (parents == ["filter", "pipeline"] and parsed is None)):
+        raise RecipeError(f"--set {override}: {unknown('key', last, tree)}")
+    tree[last] = parsed

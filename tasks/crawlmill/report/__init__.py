@@ -1,0 +1,1 @@
+"""Reads a dataset: its counts, documents, ledger and release."""

@@ -1,0 +1,109 @@
+"""Turns the user's inputs into a sorted list of files."""
+
+import glob
+import io
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+
+from crawlmill.errors import InputError, NotFound, StorageError
+from crawlmill.storage import open_store, read_uri
+
+COMMON_CRAWL = "https://data.commoncrawl.org"
+DUMP_ID = re.compile(r"CC-MAIN-\d{4}(-\d{2}|-\d{4})?", re.IGNORECASE)
+READABLE = re.compile(r"\.(warc|wet|jsonl|ndjson|json|parquet)(\.(gz|zst|zstd))?$", re.IGNORECASE)
+log = logging.getLogger(__name__)
+
+
+class InputFile(msgspec.Struct, frozen=True, array_like=True):
+    name: str  # As provenance records it: the same wherever the file is kept.
+    uri: str
+    dump: str | None = None
+
+
+def dump_id(given: str) -> str | None:
+    return given.upper() if DUMP_ID.fullmatch(given) else None
+
+
+def list_inputs(inputs: Sequence[str], crawl_root: str = COMMON_CRAWL, exclude: str | None = None) -> list[InputFile]:
+    """Files below `exclude` are not inputs, so that a dataset may lie inside its own input folder."""
+    files, uris = set[InputFile](), set[str]()
+    for given in inputs:
+        if dump := dump_id(given):
+            files.update(_dump_files(dump, crawl_root))
+        elif found := [uri for uri in _expand(given) if not uri.startswith(f"{exclude}/")]:
+            uris.update(found)
+        else:
+            raise InputError(f"{given} is no dump id, and names no WARC, WET, JSON Lines or Parquet file.")
+    files.update(_shortly_named(uris - {file.uri for file in files}))
+    return sorted(files, key=lambda file: file.name)
+
+
+def _dump_files(dump: str, crawl_root: str) -> list[InputFile]:
+    from crawlmill.storage.compression import Decompressed
+
+    root = crawl_root.rstrip("/") if "://" in crawl_root else open_store(crawl_root).uri
+    listing = f"{root}/crawl-data/{dump}/warc.paths.gz"
+    try:
+        lines = Decompressed(io.BytesIO(read_uri(listing))).readall().decode("utf-8-sig").splitlines()
+    except NotFound as error:
+        raise InputError(f"{error} Check the dump id and --crawl-root.") from None
+    except (InputError, UnicodeDecodeError) as error:
+        raise InputError(f"{listing}: {error}.") from None
+    keys = [line.strip() for line in lines if line.strip()]
+    if not keys:
+        raise InputError(f"{listing} lists no files.")
+    if outside := [key for key in keys if ".." in key.split("/")]:
+        raise InputError(f"{listing} lists {outside[0]!r}, which is outside the crawl.")
+    return [InputFile(key, f"{root}/{key}", dump) for key in keys]
+
+
+def _expand(given: str) -> list[str]:
+    if given.startswith(("http://", "https://")):
+        return [given]
+    if given.startswith("s3://"):
+        return _expand_s3(given.rstrip("/"))
+    if "://" in given:
+        raise StorageError(f"{given}: only s3://, http:// and https:// addresses can be read.")
+    path = Path(given).expanduser()
+    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    # Resolved, so that a file named in two ways is read once.
+    return [uri for match in matches for uri in _files_at(match.parent.resolve() / match.name)]
+
+
+def _files_at(path: Path) -> list[str]:
+    return _readable_below(str(path.resolve())) if path.is_dir() else [str(path)]
+
+
+def _expand_s3(given: str) -> list[str]:
+    if wildcard := re.search(r"[*?\[]", given):
+        store = open_store(given[: wildcard.start()].rpartition("/")[0])
+        return [uri for uri in map(store.address, store.sizes("")) if fnmatchcase(uri, given)]
+    return _readable_below(given) or ([given] if "." in given.rpartition("/")[2] else [])
+
+
+def _readable_below(folder: str) -> list[str]:
+    store = open_store(folder)
+    paths = sorted(path for path in store.sizes("") if "/." not in f"/{path}")
+    if others := [path for path in paths if not READABLE.search(path)]:
+        log.warning("Passing over %d files of other kinds in %s, such as %s", len(others), folder, others[0])
+    return [store.address(path) for path in paths if READABLE.search(path)]
+
+
+def _shortly_named(uris: set[str]) -> list[InputFile]:
+    """Name each file by as few trailing parts of its address as tell it from the others."""
+    files, depth = [], 0
+    while uris:
+        depth += 1
+        # A web address's query may hold a signature, which must not reach the release unless it is all that differs.
+        plain = {uri: uri.partition("?")[0] if uri.startswith("http") and depth <= uri.count("/") else uri for uri in uris}
+        names = {uri: "/".join(address.split("/")[-depth:]) for uri, address in plain.items()}
+        uses = Counter(names.values())
+        files += [InputFile(name, uri) for uri, name in names.items() if uses[name] == 1]
+        uris = {uri for uri, name in names.items() if uses[name] > 1}
+    return files

@@ -1,0 +1,80 @@
+"""From a page's bytes to its main text."""
+
+import codecs
+from collections.abc import Iterator
+
+import numpy as np
+from resiliparse.extract.html2text import extract_plain_text
+from resiliparse.parse import encoding
+
+from crawlmill.kernels.jit import Bytes, kernel
+from crawlmill.recipe.schema import Extract
+from crawlmill.sources.record import Record
+
+DIV = np.frombuffer(b"div", np.uint8)
+
+
+def extract_text(record: Record, settings: Extract) -> None:
+    """Give a record its text, or a reason to drop it."""
+    page = _decode(record)
+    if page is None:
+        record.reason = "undecodable"
+    elif not record.is_html:
+        record.text = page
+    else:
+        # Limits on size, unlike limits on time, drop the same pages on a busy machine as on an idle one.
+        tags, nesting = _measure(np.frombuffer(record.body, np.uint8), settings.max_nesting)
+        if tags > settings.max_tags or nesting > settings.max_nesting:
+            record.reason = "too_many_tags" if tags > settings.max_tags else "too_deeply_nested"
+        else:
+            record.text = extract_plain_text(page, **vars(settings.resiliparse))
+    record.body = b""
+
+
+def _decode(record: Record) -> str | None:
+    for name, errors in _encodings(record):
+        try:
+            # Not `final` for a page cut short, whose last character may be incomplete.
+            page = codecs.getincrementaldecoder(name)(errors).decode(record.body, final=not record.truncated)
+        except (UnicodeError, LookupError):
+            continue
+        if errors == "replace":
+            record.fields["metadata"]["replaced_bytes"] = True
+        return None if page[:1024].count("\0") > 1 else page.removeprefix("\ufeff")
+    return None
+
+
+def _encodings(record: Record) -> Iterator[tuple[str, str]]:
+    """Labels on the web are often wrong, while text that is valid UTF-8 by accident is very rare."""
+    body, label = record.body, encoding.map_encoding_to_html5(record.charset or "", fallback_utf8=False) or ""
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        yield "utf-16", "strict"
+    if (label.startswith("utf-16") and b"\0" in body[:100]) or b"\x1b$B" in body[:4096] or "2022" in label:
+        yield label if label.startswith("utf-16") else "iso2022_jp", "strict"  # These two can pass for UTF-8.
+    yield "utf-8", "strict"
+    lenient = body.decode(errors="replace")
+    if len(lenient) - len(lenient.encode("ascii", "ignore")) > 4 * lenient.count("\ufffd"):
+        yield "utf-8", "replace"  # UTF-8 with a few stray bytes.
+    if label and not label.startswith("utf"):
+        yield label, "strict"
+    for from_meta in (True, False):
+        detected = encoding.detect_encoding(body, from_html_meta=from_meta)  # type: ignore[attr-defined]
+        if not detected.startswith("utf"):
+            yield detected, "strict"
+    yield "cp1252", "strict"
+
+
+@kernel
+def _measure(html: Bytes, harmless_tags: int) -> tuple[int, int]:
+    """The number of tags and, if there are enough to matter, how deeply the div elements nest."""
+    tags = depth = deepest = 0
+    for index in range(len(html)):
+        tags += html[np.uint64(index)] == 60
+    for index in range(len(html) - 5 if tags > harmless_tags else 0):
+        if html[np.uint64(index)] == 60:
+            closes = html[index + 1] == 47
+            name = index + 1 + closes
+            if html[name] | 32 == DIV[0] and html[name + 1] | 32 == DIV[1] and html[name + 2] | 32 == DIV[2]:
+                depth = max(depth + 1 - 2 * closes, 0)
+                deepest = max(deepest, depth)
+    return tags, deepest

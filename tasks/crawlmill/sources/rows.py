@@ -1,0 +1,101 @@
+"""JSON Lines and Parquet files, with the field names of Dolma, DCLM-pool and C4."""
+
+import io
+import json
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from crawlmill.errors import InputError
+from crawlmill.recipe.schema import Extract
+from crawlmill.sources.dates import parse_date
+from crawlmill.sources.record import Record
+from crawlmill.storage.compression import Decompressed
+
+# Each in order of preference, and in lower case: the case of a field's name is ignored.
+ID_FIELDS = ("id", "metadata.warc-record-id")
+URL_FIELDS = ("metadata.warc-target-uri", "metadata.warc_url", "url", "metadata.url")
+DATE_FIELDS = ("metadata.warc-date", "created", "timestamp", "date", "metadata.warc_date", "metadata.date")
+NOT_ROWS = ("invalid_json", "no_text")
+ROWS_TO_JUDGE = 1000
+
+
+def json_records(plain: Decompressed, settings: Extract) -> Iterator[Record]:
+    return _refusing_other_kinds(_lines(io.BufferedReader(plain, 1 << 20), settings), settings)
+
+
+def parquet_records(stream: IO[bytes], settings: Extract) -> Iterator[Record]:
+    try:
+        batches = pq.ParquetFile(stream, page_checksum_verification=True).iter_batches(256, use_threads=False)
+        rows = enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+        yield from _refusing_other_kinds((_record(number, row, settings) for number, row in rows), settings)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"it is not a whole Parquet file ({error})") from None
+
+
+def _lines(stream: IO[bytes], settings: Extract) -> Iterator[Record]:
+    limit = settings.max_record_bytes + 1
+    for number, line in enumerate(iter(lambda: stream.readline(limit), b""), 1):
+        if len(line) == limit and not line.endswith(b"\n"):
+            while (rest := stream.readline(1 << 20)) and not rest.endswith(b"\n"):
+                pass
+            yield Record(number, reason="too_large")
+        elif line.removeprefix(b"\xef\xbb\xbf").strip():
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError):
+                if not line.endswith(b"\n") and line.startswith(b"{"):
+                    raise InputError(f"it is cut off, or is not JSON Lines, in line {number:,}") from None
+                yield Record(number, reason="invalid_json")
+            else:
+                yield _record(number, row, settings)
+
+
+def _refusing_other_kinds(records: Iterable[Record], settings: Extract) -> Iterator[Record]:
+    """A few bad rows are counted drops. A file that starts with nothing else is of another kind."""
+    first, usable = None, False
+    for count, record in enumerate(records):
+        first = first or record
+        usable = usable or record.reason not in NOT_ROWS
+        if not usable and count == ROWS_TO_JUDGE:
+            break
+        yield record
+    if first and not usable:
+        if first.reason == "invalid_json":
+            raise InputError(f"it is not WARC, Parquet or JSON Lines: line {first.offset} is not one JSON object in UTF-8")
+        raise InputError(f"its rows have no {settings.text_field!r} field; name theirs with --set extract.text_field=NAME")
+
+
+def _record(number: int, row: object, settings: Extract) -> Record:
+    if not isinstance(row, dict):
+        return Record(number, reason="invalid_json")
+    names = {name.lower(): name for name in row}
+    text = row.pop(settings.text_field if settings.text_field in row else names.get(settings.text_field.lower()), None)
+    if not isinstance(metadata := row.get("metadata"), dict):
+        row["metadata"] = {} if metadata is None else {"value": metadata}
+    values = {name.lower(): value for name, value in row.items()}
+    values |= {f"metadata.{name.lower()}": value for name, value in row["metadata"].items()}
+    row.pop(names.get("id"), None)
+    identifier, url = (_first(values, fields) for fields in (ID_FIELDS, URL_FIELDS))
+    try:
+        date = parse_date(_first(values, DATE_FIELDS), settings.day_first)
+    except InputError as error:
+        raise InputError(f"in line {number:,}, {error}") from None
+    record = Record(number, None if identifier is None else str(identifier), url and str(url), date, row)
+    if not isinstance(text, str):
+        record.reason = "no_text"
+        return record
+    try:
+        size = len(text.encode())
+        msgspec.json.encode(record)
+    except (UnicodeEncodeError, RecursionError):  # JSON can spell half of a surrogate pair, which UTF-8 cannot.
+        return Record(number, reason="undecodable")
+    record.text, record.reason = (text, None) if size <= settings.max_record_bytes else (None, "too_large")
+    return record
+
+
+def _first(values: dict[str, Any], fields: tuple[str, ...]) -> Any:
+    return next((values[field] for field in fields if values.get(field) not in (None, "")), None)

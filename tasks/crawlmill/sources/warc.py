@@ -1,0 +1,115 @@
+"""WARC and WET files."""
+
+import io
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from fastwarc import stream_io
+from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
+
+from crawlmill.errors import InputError
+from crawlmill.recipe.schema import Extract
+from crawlmill.sources.record import Record
+from crawlmill.storage.compression import Decompressed
+
+PAGES = (WarcRecordType.response, WarcRecordType.resource, WarcRecordType.conversion, WarcRecordType.revisit)
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+CRAWLER_LIMITS = (1 << 20, 5 << 20)  # Older crawls cut pages at these sizes without saying so.
+DECODERS: dict[str, Any] = {
+    "chunked": stream_io.ChunkedReader,
+    "gzip": stream_io.GzipReader,
+    "x-gzip": stream_io.GzipReader,
+    "deflate": lambda stream: stream_io.GzipReader(stream, zlib=True),
+    "br": stream_io.BrotliReader,
+    "zstd": stream_io.ZstdReader,
+}
+
+
+def warc_records(plain: Decompressed, settings: Extract) -> Iterator[Record]:
+    offset = pages = annotations = length = 0
+    stream: Any = plain
+    try:
+        for entry in ArchiveIterator(stream, parse_http=False, stream_detect=False, buffer_size=1 << 20):
+            offset, length = plain.file_offset(entry.stream_pos), entry.content_length
+            record = _page(entry, offset, settings) if entry.record_type in PAGES else None
+            # FastWARC simply stops where a file is cut off.
+            unread = entry.content_length - (len(record.body) if record else 0)
+            if entry.consume() != unread or "Content-Length" not in entry.headers:
+                raise InputError(f"it is cut off inside the record at byte {offset:,}")
+            annotations += entry.record_type == WarcRecordType.metadata
+            if record:
+                pages += 1
+                yield _decoded(record, entry, settings) if record.body else record
+    except OSError as error:
+        raise plain.failure or InputError(f"it is damaged after the record at byte {offset:,} ({error})") from None
+    if not length and not plain.tail.endswith((b"\r\n\r\n", b"\n\n")):
+        raise InputError(f"it is cut off inside the record at byte {offset:,}")
+    if annotations and not pages:
+        raise InputError("it holds metadata and no pages, as WAT files do; use the WARC or WET file")
+
+
+def _page(entry: WarcRecord, offset: int, settings: Extract) -> Record:
+    headers = entry.headers
+    record = Record(
+        offset,
+        id=(entry.record_id or "").strip("<>").removeprefix("urn:uuid:"),
+        url=(headers.get("WARC-Target-URI") or "").strip("<>") or None,
+        date=_date(headers.get("WARC-Date")),
+    )
+    content_type, status = headers.get("Content-Type"), 200
+    if entry.record_type == WarcRecordType.revisit:
+        record.reason = "revisit"
+        return record
+    if entry.record_type == WarcRecordType.response:
+        try:
+            entry.parse_http(auto_decode="none", max_header_len=1 << 20, quirks_mode=True)
+        except OSError:
+            status = 0
+        http = entry.http_headers if status and entry.is_http_parsed else None
+        content_type, status = (http.get("Content-Type"), http.status_code or 0) if http is not None else (None, 0)
+    media_type, _, parameters = (content_type or headers.get("WARC-Identified-Payload-Type") or "").lower().partition(";")
+    media_type = media_type.strip() or "text/html"
+    record.is_html = media_type in HTML_TYPES
+    record.charset = parameters.partition("charset=")[2].partition(";")[0].strip(" \"'") or None
+    record.truncated = "WARC-Truncated" in headers or entry.content_length in CRAWLER_LIMITS or status == 206
+    record.fields = {"metadata": {"content_type": media_type} | ({"truncated": True} if record.truncated else {})}
+    if not status or (record.url or "").startswith("metadata:"):
+        record.reason = "not_http"
+    elif not 200 <= status < 300:
+        record.reason = "http_status"
+    elif not record.is_html and media_type != "text/plain":
+        record.reason = "content_type"
+    elif "WARC-Segment-Number" in headers:
+        record.reason = "segmented"
+    elif record.truncated and settings.truncated == "drop":
+        record.reason = "truncated"
+    elif entry.content_length > settings.max_record_bytes:
+        record.reason = "too_large"
+    else:
+        record.body = entry.reader.read()
+    return record
+
+
+def _date(text: str | None) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+
+
+def _decoded(record: Record, entry: WarcRecord, settings: Extract) -> Record:
+    """Undo the HTTP transfer and content encodings."""
+    if not entry.is_http_parsed:
+        return record
+    encodings = ",".join(entry.http_headers.get(name) or "" for name in ("Content-Encoding", "Transfer-Encoding"))
+    for encoding in reversed(encodings.lower().split(",")):
+        if decoder := DECODERS.get(encoding.strip()):
+            try:
+                record.body = decoder(io.BytesIO(record.body)).read(settings.max_record_bytes + 1) or record.body
+            except OSError:
+                continue  # Some crawlers store the decoded body under the original headers.
+            if len(record.body) > settings.max_record_bytes:
+                record.body, record.reason = b"", "too_large"
+                break
+    return record

@@ -1,0 +1,1 @@
+"""The stages. Each step is a function of one unit."""

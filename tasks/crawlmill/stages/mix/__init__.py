@@ -1,0 +1,1 @@
+"""Topic shares and quality upsampling."""

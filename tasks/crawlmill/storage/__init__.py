@@ -1,0 +1,39 @@
+"""Folders, S3 prefixes and web addresses behind one interface."""
+
+from crawlmill.errors import StorageError
+from crawlmill.storage.base import Source, Store
+from crawlmill.storage.local import LocalStore
+
+__all__ = ["Source", "Store", "locate", "open_source", "open_store", "read_uri"]
+
+
+def open_store(uri: str) -> Store:
+    """A folder or S3 prefix to read and write."""
+    if uri.startswith("s3://"):
+        from crawlmill.storage.s3 import S3Store
+
+        return S3Store(uri)
+    if "://" in uri:
+        raise StorageError(f"{uri} is neither a folder nor an s3:// prefix.")
+    return LocalStore(uri)
+
+
+def open_source(uri: str) -> Source:
+    """A folder, S3 prefix or web address to read from."""
+    if uri.startswith(("http://", "https://")):
+        from crawlmill.storage.web import WebSource
+
+        return WebSource(uri)
+    return open_store(uri)
+
+
+def locate(uri: str) -> tuple[Source, str]:
+    """The source that holds one file, and the file's name in it."""
+    folder, slash, name = uri.rpartition("/")
+    return open_source(folder or slash or "."), name
+
+
+def read_uri(uri: str) -> bytes:
+    source, name = locate(uri)
+    with source.open(name) as stream:
+        return stream.read()

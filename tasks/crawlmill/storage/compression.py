@@ -1,0 +1,96 @@
+"""Reads plain, gzip and zstd streams, and notices when one is cut off."""
+
+import io
+from collections import deque
+from collections.abc import Iterator
+from typing import IO, Any
+
+import zstandard
+from isal import igzip_lib
+
+from crawlmill.errors import InputError
+
+GZIP_MAGIC = b"\x1f\x8b"
+ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # A frame, or the skippable one that pzstd starts with.
+
+
+class Decompressed(io.RawIOBase):
+    """The plain bytes of a stream, whose compression is told from its first bytes."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._members: deque[tuple[int, int]] = deque(maxlen=1 << 16)  # Plain position and file offset.
+        self._pieces = self._unpack(stream)
+        self._piece = b""
+        self._taken = self._position = 0
+        self.tail = b""  # The last bytes seen.
+        self.failure: Exception | None = None  # Kept for readers that hide the exceptions of their source.
+
+    def peek(self) -> bytes:
+        """Some of the coming bytes, without taking them. Empty at the end."""
+        while self._taken == len(self._piece):
+            if self.failure:
+                raise self.failure
+            try:
+                piece = next(self._pieces, None)
+            except Exception as error:
+                self.failure = error
+                raise
+            if piece is None:
+                return b""
+            self._piece, self._taken = piece, 0
+            self.tail = (self.tail + piece[-4:])[-4:]
+        return self._piece
+
+    def read(self, size: int = -1) -> bytes:
+        if size < 0:
+            return b"".join(iter(lambda: self.read(1 << 24), b""))
+        data = self.peek()[self._taken : self._taken + size]
+        self._taken += len(data)
+        self._position += len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def file_offset(self, position: int) -> int:
+        """Where in the file to start reading to reach a plain position. Positions must not go backwards."""
+        while len(self._members) > 1 and self._members[1][0] <= position:
+            self._members.popleft()
+        return self._members[0][1] if self._members else position
+
+    def _unpack(self, stream: IO[bytes]) -> Iterator[bytes]:
+        data = stream.read(1 << 12)
+        is_gzip = data.startswith(GZIP_MAGIC)
+        if not is_gzip and not data.startswith(ZSTD_MAGICS):
+            yield data
+            yield from iter(lambda: stream.read(1 << 20), b"")
+            return
+        # Small reads bound what one call can expand to: 1,000 times for gzip and 32,000 for zstd.
+        step = 1 << 16 if is_gzip else 1 << 13
+        zstd = zstandard.ZstdDecompressor(max_window_size=1 << 31)
+        consumed, produced = len(data), 0
+        member: Any = None
+        while data:
+            if member is None:
+                self._members.append((produced, consumed - len(data)))
+                member = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP) if is_gzip else zstd.decompressobj()
+            try:
+                piece = member.decompress(data)
+            except (igzip_lib.IsalError, zstandard.ZstdError) as error:
+                raise InputError(f"its compressed data is damaged after byte {self._members[-1][1]:,} ({error})") from None
+            produced += len(piece)
+            yield piece
+            data, member = (member.unused_data, None) if member.eof else (b"", member)
+            if not data:
+                data = stream.read(step)
+                consumed += len(data)
+        if member is not None:
+            raise InputError(f"it is cut off: its compressed data ends early, at byte {consumed:,}")
