@@ -135,6 +135,11 @@ class Inputs:
         """The notes of a step that has one unit."""
         return self.markers(step)[0].notes
 
+    def published(self, *steps: str) -> dict[str, StoredFile]:
+        """The outputs of some steps that belong in a release, by their paths there."""
+        files = (file for step in steps for marker in self.markers(step) for file in marker.files.values())
+        return {file.release_path: file for file in files if file.release_path}
+
     def asset(self, name: str) -> Asset:
         return load_pinned(self.step.assets[name])
 

@@ -43,16 +43,3 @@ def take_spans(data: Bytes, starts: I64, ends: I64) -> tuple[Bytes, I64]:
     for span in range(len(starts)):
         append(out, offsets[span], data, starts[span], ends[span])
     return out, offsets
-
-
-@kernel
-def merge_spans(owners: I64, starts: I64, ends: I64, gap: int) -> tuple[I64, I64, I64]:
-    """Join each owner's spans that lie within `gap` bytes of each other. They come sorted by owner, then start."""
-    merged, count = np.empty((3, len(owners)), np.int64), 0
-    for span in range(len(owners)):
-        if count and merged[0, count - 1] == owners[span] and starts[span] <= merged[2, count - 1] + gap:
-            merged[2, count - 1] = max(merged[2, count - 1], ends[span])
-        else:
-            merged[0, count], merged[1, count], merged[2, count] = owners[span], starts[span], ends[span]
-            count += 1
-    return merged[0, :count], merged[1, :count], merged[2, :count]

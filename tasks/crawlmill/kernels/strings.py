@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """The UTF-8 bytes of all the texts, and where each starts, with the end last."""
-    _, offsets, data = (texts := texts.cast(pa.large_string())).buffers()
+    _, offsets, data = (texts := texts.cast(pa.large_binary())).buffers()
     if not len(texts):
         return np.zeros(0, np.uint8), np.zeros(1, np.int64)
     bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, texts.offset * 8)

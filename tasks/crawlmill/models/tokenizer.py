@@ -46,16 +46,13 @@ class Tokenizer(ABC):
         self._location, self._path = asset.location, path
         facts = cached(f"tokenizers/{asset.sha256}-{_library_versions()}.json", self._examine)
         self.vocabulary = msgspec.json.decode(facts.read_bytes(), type=Vocabulary)
-        self._encode: Callable[[str], Ids] = self._fast().encode if self.vocabulary.accelerated else self.reference_ids
-        self._encode(TRIAL_TEXT)
+        self.encode_one: Callable[[str], Ids] = self._fast().encode if self.vocabulary.accelerated else self.reference_ids
+        self.encode_one(TRIAL_TEXT)
 
     def encode(self, texts: Iterable[str]) -> tuple[Ids, NDArray[np.int64]]:
         """The ids of all the texts in one array, and where each text starts, with the end last."""
-        pieces = self.encode_each(texts)
+        pieces = [self.encode_one(text) for text in texts]
         return np.concatenate([np.zeros(0, np.uint32), *pieces]), offsets_of([len(piece) for piece in pieces])
-
-    def encode_each(self, texts: Iterable[str]) -> list[Ids]:
-        return [self._encode(text) for text in texts]
 
     @abstractmethod
     def reference_ids(self, text: str) -> Ids: ...

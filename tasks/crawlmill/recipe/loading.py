@@ -59,6 +59,10 @@ def read_mapping(path: Path) -> Tree:
     return tree
 
 
+def as_yaml(tree: Tree) -> bytes:
+    return yaml.dump(tree, Dumper=yaml.CSafeDumper, sort_keys=False, encoding="utf-8", allow_unicode=True)
+
+
 def explain(error: ValidationError, origin: object) -> RecipeError:
     problems = []
     for problem in error.errors()[:3]:

@@ -1,0 +1,31 @@
+"""Crawlmill turns Common Crawl dumps into tokenized, mixed pretraining data."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from crawlmill.errors import CrawlmillError
+
+if TYPE_CHECKING:
+    from crawlmill.sample.demo import demo
+    from crawlmill.pipeline.local import run
+    from crawlmill.pipeline.verify import verify
+    from crawlmill.recipe.loading import load_recipe
+    from crawlmill.report.dataset import Dataset
+    from crawlmill.training.train import train
+
+__all__ = ["CrawlmillError", "Dataset", "demo", "load_recipe", "run", "train", "verify"]
+_HOMES = {
+    "Dataset": "report.dataset",
+    "demo": "sample.demo",
+    "load_recipe": "recipe.loading",
+    "run": "pipeline.local",
+    "train": "training.train",
+    "verify": "pipeline.verify",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts quickly."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

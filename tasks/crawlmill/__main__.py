@@ -1,0 +1,3 @@
+from crawlmill.cli.main import main
+
+main()

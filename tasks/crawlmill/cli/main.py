@@ -1,0 +1,48 @@
+"""The `crawlmill` command."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from crawlmill.cli import inspecting, models, running
+from crawlmill.errors import CrawlmillError
+
+app = typer.Typer(
+    help="Turn Common Crawl dumps into tokenized, mixed pretraining data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    running.demo,
+    running.run,
+    inspecting.status,
+    inspecting.cat,
+    inspecting.verify,
+    models.recipes,
+    models.assets,
+    models.train,
+):
+    app.command()(command)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    # Workers are processes, one a core; libraries' own threads would only compete with them.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "RAYON_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    logging.getLogger("crawlmill").addHandler(_Messages())
+    logging.getLogger("crawlmill").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # Let go of the dataset's lock.
+    try:
+        app()
+    except (CrawlmillError, OSError) as error:
+        sys.exit(f"Error: {error}")

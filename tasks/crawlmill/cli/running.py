@@ -1,0 +1,58 @@
+"""Commands that run a recipe."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+Out = Annotated[str, Option(help="Folder or s3:// prefix that holds datasets.")]
+RecipeName = Annotated[str, Option(help="A built-in recipe, or a YAML file.")]
+Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY.PATH=VALUE", help="Change one setting of the recipe.")]
+Stages = Annotated[str | None, Option(metavar="A,B,...", help="Run only these stages. extract always runs.")]
+Workers = Annotated[int | None, Option(min=1, help="Worker processes. [default: one a core]")]
+
+
+def run(
+    inputs: Annotated[list[str], Argument(help="A dump id, or files, folders, globs, s3:// or https:// addresses.")],
+    out: Out,
+    name: Annotated[str | None, Option(help="The dataset's name. [default: the dump id, else local]")] = None,
+    recipe: RecipeName = "dolma3",
+    overrides: Overrides = None,
+    stages: Stages = None,
+    workers: Workers = None,
+    crawl_root: Annotated[str, Option(help="Where crawl-data/ is: a folder, s3:// or https://.")] = (
+        "https://data.commoncrawl.org"
+    ),
+    limit_files: Annotated[int | None, Option(min=1, help="Read only the first files.")] = None,
+    skip_damaged: Annotated[bool, Option("--skip-damaged", help="Publish without damaged or missing files.")] = False,
+) -> None:
+    """Run a recipe and publish a release. Work already done is reused."""
+    import crawlmill
+    from crawlmill.cli.display import progress_bars, show_status
+
+    with progress_bars() as progress:
+        dataset = crawlmill.run(
+            inputs,
+            out,
+            name=name,
+            recipe=recipe,
+            overrides=overrides or (),
+            stages=stages.split(",") if stages else None,
+            workers=workers,
+            crawl_root=crawl_root,
+            limit_files=limit_files,
+            skip_damaged=skip_damaged,
+            progress=progress,
+        )
+    show_status(dataset.status(), sys.stdout)
+
+
+def demo(out: Out = "out", workers: Workers = None) -> None:
+    """Run every stage on a small generated crawl."""
+    import crawlmill
+    from crawlmill.cli.display import progress_bars, show_status
+
+    with progress_bars() as progress:
+        dataset = crawlmill.demo(out, workers=workers, progress=progress)
+    show_status(dataset.status(), sys.stdout)
+    print(f"Try: crawlmill cat {dataset.uri} --dropped")

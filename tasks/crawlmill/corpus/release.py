@@ -1,0 +1,50 @@
+"""A release's manifest and report."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from crawlmill.assets.pins import Pin
+from crawlmill.engine.records import FORMAT, Marker, Tally
+
+MANIFEST = "release.json"
+CLUSTERS_SHOWN = 10
+
+
+class ReleaseFile(msgspec.Struct):
+    size: int
+    xxh3_128: str
+    rows: int
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    folder: str = ""  # Within the dataset.
+    complete: bool  # False if inputs were skipped.
+    skipped_inputs: list[str]
+    documents: int
+    tokenizer: dict[str, Any] | None
+    assets: dict[str, Pin]
+    files: dict[str, ReleaseFile]
+
+
+def funnel(stages: Sequence[str], markers: Iterable[Marker]) -> dict[str, Tally]:
+    markers = list(markers)
+    return {stage: Tally.total(m.tallies[stage] for m in markers if stage in m.tallies) for stage in stages}
+
+
+def findings(markers_by_step: dict[str, list[Marker]]) -> dict[str, Any]:
+    """What the steps noted that users should see."""
+    clusters: dict[str, list[dict[str, Any]]] = {}
+    found: dict[str, Any] = {"largest_clusters": clusters, "warnings": []}
+    totals = Counter[str]()
+    for step, markers in markers_by_step.items():
+        if listed := [cluster for marker in markers for cluster in marker.notes.get("largest_clusters", ())]:
+            clusters[step.partition(".")[0]] = sorted(listed, key=lambda c: (-c["size"], c["survivor"]))[:CLUSTERS_SHOWN]
+        for marker in markers:
+            found["warnings"] += marker.warnings
+            found |= {name: marker.notes[name] for name in ("mix", "tokenizer") if name in marker.notes}
+            totals.update({name: marker.notes[name] for name in ("bytes_cut", "tokens") if name in marker.notes})
+    return found | dict(sorted(totals.items()))

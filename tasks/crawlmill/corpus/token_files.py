@@ -1,0 +1,49 @@
+"""The `dolma tokens` format: a flat array of ids with no header, and beside it an index with a row a document."""
+
+import csv
+import gzip
+import io
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from crawlmill.engine.unit import Unit
+
+
+class IndexRow(NamedTuple):
+    start: int  # In tokens, half-open, with the end-of-text id.
+    end: int
+    id: str
+    path: str  # The documents file, within the release.
+    line: int
+
+
+def tokens_path(name: str, tokenizer: str) -> str:
+    return f"tokens/{name}-{tokenizer}.npy"
+
+
+def index_path(path: str) -> str:
+    return path.removesuffix(".npy") + ".csv.gz"
+
+
+def index_rows(documents: Iterable[tuple[int, str, str, int]]) -> list[IndexRow]:
+    """The index of consecutive documents, each given as length, id, path and line."""
+    rows, start = [], 0
+    for length, *origin in documents:
+        rows.append(IndexRow(start, start := start + length, *origin))  # type: ignore[arg-type]
+    return rows
+
+
+def encode_index(rows: list[IndexRow]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return gzip.compress(text.getvalue().encode(), compresslevel=1, mtime=0)
+
+
+def decode_index(data: bytes) -> list[IndexRow]:
+    rows = csv.reader(io.StringIO(gzip.decompress(data).decode()))
+    return [IndexRow(int(start), int(end), name, path, int(line)) for start, end, name, path, line in rows]
+
+
+def publish_tokens(unit: Unit, path: str, tokens: bytes, rows: list[IndexRow]) -> None:
+    unit.publish(path, tokens, len(rows))
+    unit.publish(index_path(path), encode_index(rows), len(rows))

@@ -1,0 +1,78 @@
+"""A whole run on this machine."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+
+from crawlmill.corpus.layout import READ
+from crawlmill.engine.pool import default_workers
+from crawlmill.engine.records import Plan
+from crawlmill.engine.runner import Progress, Runner, StepFailed
+from crawlmill.engine.state import State
+from crawlmill.errors import CrawlmillError, InputError, NotFound, RecipeError
+from crawlmill.pipeline.planning import make_plan, pin_assets
+from crawlmill.recipe.loading import load_recipe
+from crawlmill.report.dataset import Dataset
+from crawlmill.sources.listing import COMMON_CRAWL, dump_id, list_inputs
+from crawlmill.stages.release import publish
+from crawlmill.storage import Store, open_store
+
+PathLike = str | os.PathLike[str]
+log = logging.getLogger(__name__)
+
+
+def dataset_uri(out: PathLike, name: str) -> str:
+    if not re.fullmatch(r"[^/.][^/]*", name):
+        raise RecipeError(f"--name {name!r} must be one folder name that does not start with a dot.")
+    return f"{os.fspath(out).rstrip('/')}/{name}"
+
+
+def run(
+    inputs: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    name: str | None = None,
+    recipe: PathLike = "dolma3",
+    overrides: Sequence[str] = (),
+    stages: Sequence[str] | None = None,
+    workers: int | None = None,
+    crawl_root: PathLike = COMMON_CRAWL,
+    limit_files: int | None = None,
+    skip_damaged: bool = False,
+    progress: Progress | None = None,
+) -> Dataset:
+    """Run a recipe on the inputs and publish a release in OUT/NAME. Work that is already done is reused."""
+    given = [os.fspath(item) for item in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    if not given or min(1 if number is None else number for number in (workers, limit_files)) < 1:
+        raise RecipeError("A run needs at least one input, one worker and one file.")
+    settings = load_recipe(os.fspath(recipe), overrides, stages)
+    store = open_store(dataset_uri(out, name or (len(given) == 1 and dump_id(given[0])) or "local"))
+    pins = pin_assets(settings)
+    files = list_inputs(given, os.fspath(crawl_root), exclude=store.uri)[:limit_files]
+    with store.lock():
+        try:
+            _execute(store, make_plan(settings, pins, files), workers, progress)
+        except StepFailed as failed:
+            damaged = all(isinstance(error, InputError | NotFound) for error in failed.failures.values())
+            if failed.step.name != READ or not damaged or len(failed.failures) == len(files):
+                raise
+            if not skip_damaged:
+                advice = "Mend or replace them and run again, or add --skip-damaged to publish without them."
+                raise CrawlmillError(f"{failed}\n{advice}") from failed
+            for error in failed.failures.values():
+                log.warning("Skipping %s", error)
+            _execute(store, make_plan(settings, pins, files, [files[i].name for i in failed.failures]), workers, progress)
+    return Dataset(store.uri)
+
+
+def _execute(store: Store, plan: Plan, workers: int | None, progress: Progress | None) -> None:
+    state = State(store, plan)
+    with Runner(state, workers or default_workers(), progress) as runner:
+        if State.current_plan_id(store) != state.plan_id:
+            runner.prepare(plan.steps)  # A plan whose models do not work must not replace the dataset's last one.
+            state.make_current()
+        runner.run()
+    publish(state)
+    if not runner.units_run:
+        log.info("Nothing to do: all the work was already done.")

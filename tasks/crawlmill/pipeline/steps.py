@@ -1,0 +1,139 @@
+"""The steps of each stage: what runs, over which units, after what, and under which settings."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from crawlmill.engine.records import Step
+from crawlmill.recipe.schema import Recipe
+
+STAGES = "crawlmill.stages."
+SHARDS, PARTITIONS = "crawlmill.corpus.layout:shard_count", "crawlmill.corpus.layout:partition_count"
+WRITERS = f"{STAGES}documents:writer_count"
+LAYOUT = "extract.layout"
+
+
+class _Steps:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._verdicts: list[str] = []  # The steps so far whose verdicts change what a shard holds.
+
+    def add(
+        self,
+        name: str,
+        run: str,
+        count: str | None = None,
+        needs: Sequence[str] = (),
+        settings: dict[str, Any] | None = None,
+        **more: Any,
+    ) -> None:
+        more = {"stage": name.partition(".")[0]} | more
+        self.steps.append(Step(name=name, run=run, count=count, needs=list(needs), settings=settings or {}, **more))
+
+    def follow(self, name: str, run: str, count: str | None, settings: dict[str, Any] | None = None, **more: Any) -> None:
+        """Add a step that reads only what the one before it sent."""
+        self.add(name, STAGES + run, count, [LAYOUT, self.steps[-1].name], settings, **more)
+
+    def per_shard(
+        self, name: str, run: str, needs: Sequence[str] = (), settings: dict[str, Any] | None = None, **more: Any
+    ) -> None:
+        """Add a step that reads each shard's surviving documents."""
+        needs = list(dict.fromkeys([LAYOUT, *self._verdicts, *needs]))
+        self.add(name, run, SHARDS, needs, (settings or {}) | {"verdicts": list(self._verdicts)}, **more)
+
+    def judge(self, name: str, run: str, needs: Sequence[str] = (), settings: dict[str, Any] | None = None, **more: Any) -> None:
+        self.per_shard(name, run, needs, settings, **more)
+        self._verdicts.append(name)
+
+    def collect(self, name: str, *columns: str) -> None:
+        self.judge(name, "crawlmill.corpus.verdicts:collect", [self.steps[-1].name], {"columns": list(columns)})
+
+
+def plan_steps(recipe: Recipe, ids_are_unique: bool) -> list[Step]:
+    """All steps but those of the release. Each is given only the settings that it uses, and reruns when they change."""
+    plan, on, seed = _Steps(), set(recipe.stages), {"seed": recipe.seed}
+    tree = recipe.model_dump(mode="json")
+
+    reading = {"extract": tree["extract"], "filter": tree["filter"] if "filter" in on else None}
+    hooks = {"identify": f"{STAGES}extract:identify_file", "prepare": f"{STAGES}extract:prepare"}
+    plan.add("extract.read", f"{STAGES}extract:read", f"{STAGES}extract:file_count", [], reading, **hooks)
+    plan.add(LAYOUT, "crawlmill.corpus.layout:lay_out", None, ["extract.read"], tree["layout"])
+    if not ids_are_unique:
+        plan.per_shard("extract.ids", f"{STAGES}ids:list_ids")
+        plan.follow("extract.rename", "ids:rename_repeats", PARTITIONS)
+        plan.collect("extract.apply", "id")
+
+    if "exact" in on:
+        plan.per_shard("exact.hashes", f"{STAGES}exact:list_hashes")
+        plan.follow("exact.pick", "exact:pick_survivors", PARTITIONS)
+        plan.collect("exact.apply", "reason", "duplicate_of")
+
+    if "minhash" in on:
+        minhash = tree["minhash"] | ({"tokenizer": None} if recipe.minhash.shingles == "words" else {})
+        signing, bands = _only(minhash, "bands", "rows", "ngram", "shingles", "tokenizer") | seed, _only(minhash, "bands")
+        plan.per_shard("minhash.sign", f"{STAGES}minhash.steps:sign", [], signing, prepare=f"{STAGES}minhash.steps:load_signer")
+        plan.follow("minhash.link", "minhash.steps:link", PARTITIONS)
+        plan.follow("minhash.connect", "minhash.steps:connect", None)
+        plan.per_shard("minhash.gather", f"{STAGES}minhash.steps:gather", ["minhash.sign", "minhash.connect"], bands)
+        plan.follow("minhash.pick", "minhash.steps:pick_survivors", PARTITIONS, _only(minhash, "bands", "verify", "threshold"))
+        plan.collect("minhash.apply", "reason", "duplicate_of", "cluster_size")
+
+    if "substring" in on:
+        plan.per_shard("substring.anchors", f"{STAGES}substring.steps:list_anchors", [], _only(tree["substring"], "min_length"))
+        plan.follow("substring.match", "substring.steps:match_anchors", PARTITIONS)
+        plan.per_shard("substring.gather", f"{STAGES}substring.steps:gather_snippets", ["substring.match"])
+        plan.follow("substring.mark", "substring.steps:mark_repeats", PARTITIONS, _only(tree["substring"], "min_length", "keep"))
+        plan.judge("substring.cut", f"{STAGES}substring.steps:cut", ["substring.mark"], _only(tree, "substring"))
+
+    if "classify" in on:
+        models = {role: tree["classifiers"][name] for role, name in recipe.classify}
+        plan.judge("classify.score", f"{STAGES}classify:classify", [], models, prepare=f"{STAGES}classify:prepare")
+
+    if "partition" in on:
+        counter = {"tokenizer": recipe.tokenize.tokenizer if recipe.partition.weight == "tokens" else None}
+        sampling = _only(tree["partition"], "sample_size") | counter | seed
+        plan.per_shard("partition.sample", f"{STAGES}partition:sample", [], sampling, prepare=f"{STAGES}partition:load_counter")
+        plan.follow("partition.bounds", "partition:find_bounds", None, _only(tree["partition"], "sample_size", "buckets"))
+        plan.judge("partition.assign", f"{STAGES}partition:assign", ["partition.bounds"], seed)
+
+    stage = "partition" if "partition" in on else "release"
+    sized_by = [LAYOUT, "partition.assign"] if "partition" in on else [LAYOUT]
+    routed = ["documents.files", "documents.route"]
+    plan.add(routed[0], f"{STAGES}documents:plan_files", None, sized_by, _only(tree["release"], "file_bytes"), stage=stage)
+    plan.per_shard(routed[1], f"{STAGES}documents:route", routed[:1], seed, stage=stage)
+    plan.add("documents.write", f"{STAGES}documents:write", WRITERS, routed, stage=stage)
+
+    if "tokenize" in on:
+        encoding = tree["tokenize"] | {"name": _tokenizer_name(recipe)}
+        plan.add("tokenize.write", f"{STAGES}tokenize:tokenize", WRITERS, routed, encoding, prepare=f"{STAGES}tokenize:Encoder")
+
+    if "mix" in on:
+        mixing = _only(tree["mix"], "shares", "budget", "max_repeats", "throwaway")
+        plan.add("mix.plan", f"{STAGES}mix.plan:plan_mix", None, ["tokenize.write"], mixing)
+        if recipe.mix.write_shards:
+            shards, needs = f"{STAGES}mix.shards:", [LAYOUT, "tokenize.write", "mix.plan"]
+            size = _only(tree["mix"], "shard_tokens")
+            plan.add("mix.scatter", f"{shards}scatter", f"{shards}scatterer_count", needs, size | seed)
+            plan.add("mix.shards", f"{shards}write", f"{shards}shard_count", [*needs, "mix.scatter"], size)
+    return plan.steps
+
+
+def release_steps(earlier: list[Step], settings: dict[str, Any]) -> list[Step]:
+    plan, names = _Steps(), [step.name for step in earlier]
+    publishing = [name for name in names if name in ("documents.write", "tokenize.write", "mix.plan", "mix.shards")]
+    plan.add("release.check", f"{STAGES}release:check", None, names, settings)
+    plan.add("release.copy", f"{STAGES}release:copy", f"{STAGES}release:copier_count", [*publishing, "release.check"])
+    return plan.steps
+
+
+def _only(settings: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: settings[name] for name in names}
+
+
+def _tokenizer_name(recipe: Recipe) -> str:
+    """A hub repository's name, or else the file's."""
+    location = recipe.assets.get(recipe.tokenize.tokenizer or "", recipe.tokenize.tokenizer or "")
+    parts = PurePosixPath(location.partition("?")[0]).parts
+    name = parts[2].partition("@")[0] if location.startswith("hf://") and len(parts) > 2 else parts[-1].partition(".")[0]
+    return re.sub(r"[^\w.-]", "_", name)

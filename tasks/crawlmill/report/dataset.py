@@ -1,0 +1,62 @@
+"""A dataset, for reading."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from crawlmill.corpus.release import Manifest
+from crawlmill.engine.records import Step
+from crawlmill.engine.state import Inputs, State
+from crawlmill.errors import DatasetError
+from crawlmill.report.status import current_manifest, status
+from crawlmill.storage import open_store
+
+if TYPE_CHECKING:
+    from crawlmill.corpus.shard import Shard
+
+
+class Dataset:
+    """The latest run in a folder or S3 prefix, OUT/NAME, as far as it has got."""
+
+    def __init__(self, uri: str | os.PathLike[str]) -> None:
+        self.state = State.open(open_store(os.fspath(uri)))
+        self.uri = self.state.store.uri
+
+    def status(self) -> dict[str, Any]:
+        return status(self.state)
+
+    def manifest(self) -> Manifest | None:
+        """The current release's manifest, if one has been published."""
+        return current_manifest(self.state.store)
+
+    def document_lines(self) -> Iterator[bytes]:
+        """The documents after the last finished stage, as JSON Lines, in the order of the input."""
+        from crawlmill.corpus.documents import document_lines
+
+        for shard in self.shards():
+            for batch in shard.with_text(fields=True):
+                yield from document_lines(shard, batch)
+
+    def documents(self) -> Iterator[dict[str, Any]]:
+        return map(msgspec.json.decode, self.document_lines())
+
+    def dropped(self) -> Iterator[dict[str, Any]]:
+        """The drop ledger."""
+        for shard in self.shards():
+            for table in shard.ledger():
+                for row, part in zip(table.to_pylist(), shard.part_of(table["doc"].to_numpy()), strict=True):
+                    shown = {name: row.get(name) for name in ("id", "url", "stage", "reason", "duplicate_of")}
+                    yield shown | {"source_file": part.file, "source_offset": row["offset"]}
+
+    def shards(self) -> Iterator["Shard"]:
+        from crawlmill.corpus.layout import LAYOUT, shard_count
+        from crawlmill.corpus.shard import VERDICT_FILE, Shard
+
+        finished = [step.name for step in self.state.finished_steps()]
+        if LAYOUT not in finished:
+            raise DatasetError(f"{self.uri} has not finished reading its input. Run it again to go on.")
+        verdicts = [name for name in finished if VERDICT_FILE in self.state.seal(name).markers[0].files]
+        inputs = Inputs(self.state, Step(name="reader", stage="", run="", needs=finished, settings={"verdicts": verdicts}))
+        return (Shard(inputs, index) for index in range(shard_count(inputs)))

@@ -1,0 +1,40 @@
+"""A dataset's counts, from its seals alone."""
+
+from typing import Any
+
+import msgspec
+
+from crawlmill.corpus.release import MANIFEST, Manifest, findings, funnel
+from crawlmill.engine.records import load
+from crawlmill.engine.state import State
+from crawlmill.errors import NotFound
+from crawlmill.storage import Store
+
+
+def current_manifest(store: Store) -> Manifest | None:
+    try:
+        return load(store, MANIFEST, Manifest)
+    except NotFound:
+        return None
+
+
+def status(state: State) -> dict[str, Any]:
+    finished = {step.name: state.seal(step.name).markers for step in state.finished_steps()}
+    unfinished = state.plan.steps[len(finished) :]
+    waiting = {step.stage for step in unfinished} | ({"filter"} if not finished else set())
+    stages = [stage for stage in state.steps["release.check"].settings["recipe"]["stages"] if stage not in waiting]
+    markers = [marker for listed in finished.values() for marker in listed]
+    rows = [
+        {"name": stage, **msgspec.structs.asdict(tally), "cpu_seconds": round(sum(m.cpu_seconds.get(stage, 0) for m in markers), 4)}
+        for stage, tally in funnel(stages, markers).items()
+    ]
+    manifest = current_manifest(state.store)
+    is_latest = not unfinished and manifest and manifest.folder == finished["release.check"][0].notes["folder"]
+    return {
+        "dataset": state.store.uri,
+        "stages": rows,
+        "next_step": unfinished[0].name if unfinished else None if is_latest else "release.publish",
+        "release": manifest and state.store.address(manifest.folder),
+        "skipped_inputs": manifest.skipped_inputs if manifest else [],
+        **findings(finished),
+    }

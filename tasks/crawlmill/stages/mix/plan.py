@@ -1,0 +1,109 @@
+"""Turns repeat factors into a list of token files.
+
+A file is listed once for each whole repeat. For the fraction that remains, the first documents of a file, which are in
+random order, are copied into a partial file. So the list holds exactly the mix, and any trainer can read it.
+"""
+
+import bisect
+import itertools
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from crawlmill.corpus.token_files import decode_index, index_path, index_rows, publish_tokens
+from crawlmill.engine.records import Tally
+from crawlmill.engine.unit import Unit
+from crawlmill.recipe.schema import Mix
+from crawlmill.stages.mix.targets import Target, plan_targets
+
+TOKENS = "tokenize.write"
+PARTIAL_FILE_BYTES = 256 << 20
+
+
+class Entry(NamedTuple):
+    label: str
+    path: str
+
+
+class _Mixer:
+    def __init__(self, unit: Unit) -> None:
+        self._unit, self._files = unit, unit.published(TOKENS)
+        self.tokenizer = unit.notes(TOKENS)["tokenizer"]
+        self._width = np.dtype(self.tokenizer["dtype"]).itemsize
+        self.buckets: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for path in sorted(path for path in self._files if path.endswith(".npy")):
+            _, topic, bucket, _ = path.split("/")
+            self.buckets[topic][bucket].append(path)
+        self.entries: list[Entry] = []
+        self._partial_tokens, self._partial_rows = bytearray(), list[tuple[int, str, str, int]]()
+        self._partials = itertools.count()
+
+    def tokens(self, paths: list[str]) -> int:
+        return sum(self._files[path].size for path in paths) // self._width
+
+    def documents(self) -> int:
+        return sum(file.rows for path, file in self._files.items() if path.endswith(".npy"))
+
+    def mix_topic(self, topic: str, target: Target) -> dict[str, Any]:
+        """From the best bucket down, each making up for the whole documents that those before it rounded up to."""
+        report, owed, delivered = {}, 0.0, 0
+        for (bucket, paths), factor in reversed(list(zip(self.buckets[topic].items(), target.fit.factors.tolist(), strict=True))):
+            held = self.tokens(paths)
+            owed += factor * held
+            taken = self._take(topic, paths, round(owed) - delivered)
+            report[bucket] = {"tokens": held, "repeat_factor": round(factor, 6), "asked": round(factor * held), "delivered": taken}
+            delivered += taken
+        self._write_partial(topic)
+        curve = {"power": round(target.fit.power, 6), "growth": round(target.fit.growth, 6)}
+        summary = {"share": round(target.share, 9), "asked": target.tokens, "delivered": delivered}
+        return summary | curve | {"buckets": dict(reversed(report.items()))}
+
+    def _take(self, topic: str, paths: list[str], wanted: int) -> int:
+        taken = 0
+        for path in itertools.cycle(paths):
+            if taken >= wanted:
+                break
+            taken += self._take_from(topic, path, wanted - taken)
+        return taken
+
+    def _take_from(self, topic: str, path: str, wanted: int) -> int:
+        if wanted < self.tokens([path]) and self._files[path].rows > 1:
+            rows = decode_index(self._unit.read(self._files[index_path(path)]))
+            rows = rows[: bisect.bisect_left(rows, wanted, key=lambda row: row.end) + 1]
+            self._partial_tokens += self._unit.read(self._files[path])[: rows[-1].end * self._width]
+            self._partial_rows += [(row.end - row.start, row.id, row.path, row.line) for row in rows]
+            if len(self._partial_tokens) > PARTIAL_FILE_BYTES:
+                self._write_partial(topic)
+            return rows[-1].end
+        self.entries.append(Entry(topic, path))
+        return self.tokens([path])
+
+    def _write_partial(self, topic: str) -> None:
+        if self._partial_rows:
+            path = f"mix/partial/{topic}-{next(self._partials):05}-{self.tokenizer['name']}.npy"
+            publish_tokens(self._unit, path, bytes(self._partial_tokens), index_rows(self._partial_rows))
+            self.entries.append(Entry(topic, path))
+            self._partial_tokens, self._partial_rows = bytearray(), []
+
+
+def plan_mix(unit: Unit) -> None:
+    settings, mixer = Mix.model_validate(unit.settings), _Mixer(unit)
+    pool = {topic: [mixer.tokens(paths) for paths in buckets.values()] for topic, buckets in mixer.buckets.items()}
+    targets = plan_targets(pool, settings)
+    topics = {topic: mixer.mix_topic(topic, target) for topic, target in targets.topics.items()}
+    summary = {
+        "budget": targets.budget,
+        "budget_chosen": settings.budget is None,
+        "delivered": sum(topic["delivered"] for topic in topics.values()),
+    }
+    unit.publish("mix/mix.json", msgspec.json.format(msgspec.json.encode(summary | {"topics": topics})))
+    unit.publish("mix/paths.txt", "".join(f"{path}\n" for _, path in mixer.entries).encode())
+    # OLMo-core refuses a mix list whose paths lack this placeholder.
+    ending = f"{mixer.tokenizer['name']}.npy"
+    lines = (f"{label},{path.removesuffix(ending)}{{TOKENIZER}}.npy\n" for label, path in mixer.entries)
+    unit.publish("mix/mix.txt", "".join(lines).encode())
+    unit.marker.notes = {"mix": summary, "paths": [path for _, path in mixer.entries]}
+    unit.marker.warnings += targets.warnings
+    unit.count(Tally(mixer.documents(), mixer.documents()))
