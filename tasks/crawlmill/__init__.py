@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from crawlmill.errors import CrawlmillError
 
 if TYPE_CHECKING:
-    from crawlmill.sample.demo import demo
     from crawlmill.pipeline.local import run
     from crawlmill.pipeline.verify import verify
     from crawlmill.recipe.loading import load_recipe
     from crawlmill.report.dataset import Dataset
+    from crawlmill.sample.demo import demo
     from crawlmill.training.train import train
 
 __all__ = ["CrawlmillError", "Dataset", "demo", "load_recipe", "run", "train", "verify"]

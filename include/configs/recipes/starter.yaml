@@ -26,8 +26,8 @@ filter:
 minhash: {shingles: words}
 
 classifiers:
-  starter_topic: {model: starter_topic, preprocess: distinct_words, max_text_length: 10000}
-  starter_quality: {model: starter_quality, label: good, preprocess: distinct_words, max_text_length: 10000}
+  starter_topic: {model: starter_topic, preprocess: keywords, max_text_length: 10000}
+  starter_quality: {model: starter_quality, label: good, preprocess: keywords, max_text_length: 10000}
 
 classify: {topic: starter_topic, quality: starter_quality}
 

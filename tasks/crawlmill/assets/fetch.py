@@ -30,7 +30,9 @@ def fetch(location: str) -> Path:
         return path
     if not location.startswith(("hf://", "http://", "https://", "s3://")):
         raise AssetError(f"{location} is not a file.")
-    (cache_root() / _cache_name(location)).unlink(missing_ok=True)  # A link to a file since cleared from the hub's cache.
+    (cache_root() / _cache_name(location)).unlink(
+        missing_ok=True
+    )  # A link to a file since cleared from the hub's cache.
     log.info("Fetching %s", location)
     return cached(_cache_name(location), lambda destination: _download(location, destination))
 

@@ -57,7 +57,9 @@ def show_status(status: dict[str, Any], stream: IO[str]) -> None:
     for stage in status["stages"]:
         reasons = sorted(stage["dropped"].items(), key=lambda item: -item[1])[:REASONS_SHOWN]
         counts = (f"{count:,}" for count in (stage["docs_in"], stage["docs_out"], sum(stage["dropped"].values())))
-        table.add_row(stage["name"], *counts, f"{stage['cpu_seconds']:,.2f}", ", ".join(f"{r} {n:,}" for r, n in reasons))
+        table.add_row(
+            stage["name"], *counts, f"{stage['cpu_seconds']:,.2f}", ", ".join(f"{r} {n:,}" for r, n in reasons)
+        )
     console_for(stream).print(table)
     print("", *map(plain, _summary(status)), sep="\n", file=stream)
 

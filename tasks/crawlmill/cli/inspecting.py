@@ -26,7 +26,9 @@ def status(dataset: DatasetUri, as_json: Annotated[bool, Option("--json", help="
         show_status(found, sys.stdout)
 
 
-def cat(dataset: DatasetUri, dropped: Annotated[bool, Option("--dropped", help="Print the drop ledger.")] = False) -> None:
+def cat(
+    dataset: DatasetUri, dropped: Annotated[bool, Option("--dropped", help="Print the drop ledger.")] = False
+) -> None:
     """Print the documents after the last finished stage, as JSON Lines."""
     import msgspec
 

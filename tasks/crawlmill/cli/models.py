@@ -57,9 +57,7 @@ def train(
     negative: Annotated[list[str] | None, Option(help="Files of other text, labelled `other`.")] = None,
     test: Annotated[list[str] | None, Option(help="Labelled files to score, never trained on.")] = None,
     credit: Annotated[str, Option(help="The data's authors and licences, for the card.")] = "",
-    epochs: Annotated[int, Option(min=1)] = 25,
-    dimensions: Annotated[int, Option(min=2, max=1024)] = 32,
-    max_words: Annotated[int, Option(min=256, help="The vocabulary kept, which sets the model's size.")] = 100_000,
+    max_words: Annotated[int, Option(min=256, help="The vocabulary kept, which sets the model's size.")] = 60_000,
     seed: Annotated[int, Option(min=0)] = 1,
 ) -> None:
     """Train a small fastText topic or quality classifier."""
@@ -73,8 +71,6 @@ def train(
             negative=negative or (),
             test=test or (),
             credit=credit,
-            epochs=epochs,
-            dimensions=dimensions,
             max_words=max_words,
             seed=seed,
         ).card

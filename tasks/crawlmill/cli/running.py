@@ -7,7 +7,9 @@ from typer import Argument, Option
 
 Out = Annotated[str, Option(help="Folder or s3:// prefix that holds datasets.")]
 RecipeName = Annotated[str, Option(help="A built-in recipe, or a YAML file.")]
-Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY.PATH=VALUE", help="Change one setting of the recipe.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY.PATH=VALUE", help="Change one setting of the recipe.")
+]
 Stages = Annotated[str | None, Option(metavar="A,B,...", help="Run only these stages. extract always runs.")]
 Workers = Annotated[int | None, Option(min=1, help="Worker processes. [default: one a core]")]
 

@@ -42,7 +42,9 @@ def findings(markers_by_step: dict[str, list[Marker]]) -> dict[str, Any]:
     totals = Counter[str]()
     for step, markers in markers_by_step.items():
         if listed := [cluster for marker in markers for cluster in marker.notes.get("largest_clusters", ())]:
-            clusters[step.partition(".")[0]] = sorted(listed, key=lambda c: (-c["size"], c["survivor"]))[:CLUSTERS_SHOWN]
+            clusters[step.partition(".")[0]] = sorted(listed, key=lambda c: (-c["size"], c["survivor"]))[
+                :CLUSTERS_SHOWN
+            ]
         for marker in markers:
             found["warnings"] += marker.warnings
             found |= {name: marker.notes[name] for name in ("mix", "tokenizer") if name in marker.notes}

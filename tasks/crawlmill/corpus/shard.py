@@ -38,7 +38,9 @@ class Shard:
             if "reason" in self.documents.column_names:
                 dropped = self.documents["reason"].is_valid()
                 self._later_drops.append((stage, self.documents, dropped))
-                self.documents = self.documents.filter(pc.invert(dropped)).select(["doc", *DOCUMENTS.names, *(f.name for f in ADDED)])
+                self.documents = self.documents.filter(pc.invert(dropped)).select(
+                    ["doc", *DOCUMENTS.names, *(f.name for f in ADDED)]
+                )
 
     def _read(self, dropped: bool) -> pa.Table:
         files = [part.drops if dropped else part.documents for part in self.parts]

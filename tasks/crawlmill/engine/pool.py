@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from crawlmill.engine.guard import IDLE, Guard
 from crawlmill.errors import CrawlmillError
@@ -115,11 +115,11 @@ class Pool(Generic[Job, Result]):
         return attempt
 
 
-def _serve(pipe: "Connection[object, object]", work: Callable[[Job, Guard], object], guard: Guard) -> None:
+def _serve(pipe: "Connection[Any, Any]", work: Callable[[Job, Guard], object], guard: Guard) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops its workers.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     while True:
-        job, guard.culprits = pipe.recv()  # type: ignore[misc]
+        job, guard.culprits = pipe.recv()
         outcome: object
         try:
             outcome = work(job, guard)

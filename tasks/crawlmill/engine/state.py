@@ -105,7 +105,9 @@ class State:
 
 
 def damaged(store: Store, file: StoredFile) -> DatasetError:
-    return DatasetError(f"{store.address(file.path)} does not match its checksum. Delete it and run again to rebuild it.")
+    return DatasetError(
+        f"{store.address(file.path)} does not match its checksum. Delete it and run again to rebuild it."
+    )
 
 
 def read_checked(store: Store, file: StoredFile) -> bytes:

@@ -11,7 +11,7 @@ from crawlmill.kernels.jit import Bytes, helper
 WORD_BREAK_CLASSES = (
     "Other CR LF Newline Extend Format ZWJ Regional_Indicator Katakana Hebrew_Letter ALetter Single_Quote "
     "Double_Quote MidNumLet MidLetter MidNum Numeric ExtendNumLet WSegSpace"
-).split()  # noqa: SIM905
+).split()
 CLASS_MASK = 31
 ALPHABETIC, ALPHANUMERIC, UPPERCASE, WHITE_SPACE, PICTOGRAPHIC = 32, 64, 128, 256, 512
 TABLES = Path(__file__).with_name("unicode.npz")
@@ -23,7 +23,7 @@ with np.load(TABLES) as _tables:
 
 
 @helper
-def decode(data: Bytes, index: int) -> tuple[Any, int]:
+def decode(data: Bytes, index: int) -> tuple[Any, Any]:
     """The code point at an index of valid UTF-8, and its size in bytes."""
     at = np.uint64(index)  # Unsigned indices spare the check for negative ones.
     lead = np.int64(data[at])

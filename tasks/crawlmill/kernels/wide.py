@@ -9,14 +9,15 @@ from numba.extending import intrinsic
 LANES = 8
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, element: Any) -> Any:
+def _pointer(context: Any, builder: Any, array_type: Any, place: Any, element: Any) -> Any:
+    array, index = place
     start = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(start, [index]), element.as_pointer())
 
 
 def _load64(typing: Any, data: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, data, *arguments, ir.IntType(64)), align=1)
+        return builder.load(_pointer(context, builder, data, arguments, ir.IntType(64)), align=1)
 
     return types.uint64(data, types.int64), generate
 
@@ -24,8 +25,8 @@ def _load64(typing: Any, data: Any, index: Any) -> Any:
 def _add_lanes(typing: Any, total: Any, total_index: Any, values: Any, values_index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         doubles, floats = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.FloatType(), LANES)
-        target = _pointer(context, builder, total, *arguments[:2], doubles)
-        addend = builder.load(_pointer(context, builder, values, *arguments[2:], floats), align=4)
+        target = _pointer(context, builder, total, arguments[:2], doubles)
+        addend = builder.load(_pointer(context, builder, values, arguments[2:], floats), align=4)
         builder.store(builder.fadd(builder.load(target, align=8), builder.fpext(addend, doubles)), target, align=8)
 
     return types.void(total, types.int64, values, types.int64), generate

@@ -117,8 +117,9 @@ def _convert(asset: Asset, folder: Path) -> None:
     if model.kept_buckets is not None:
         bucket_rows[:] = -1
         bucket_rows[model.kept_buckets[:, 0]] = model.kept_buckets[:, 1] + len(model.words)
-    for name, array in {"word_keys": word_keys, "word_rows": word_rows, "bucket_rows": bucket_rows}.items():
-        np.save(folder / name, array)
+    np.save(folder / "word_keys", word_keys)
+    np.save(folder / "word_rows", word_rows)
+    np.save(folder / "bucket_rows", bucket_rows)
     tree = _huffman_tree(model.label_counts) if model.loss == "hierarchical" else []
     shape = _Shape(model.labels, model.loss, model.word_ngrams, model.min_subword, model.max_subword, tree)
     (folder / "shape.json").write_bytes(msgspec.json.encode(shape))

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from crawlmill.kernels.spans import holds, longest
 from crawlmill.kernels.hashing import find_slot, hash_span, table_size
 from crawlmill.kernels.jit import (
     I32,
@@ -18,6 +17,7 @@ from crawlmill.kernels.jit import (
     helper,
     kernel,
 )
+from crawlmill.kernels.spans import holds, longest
 from crawlmill.kernels.unicode import continues_character
 from crawlmill.kernels.wide import LANES, add_lanes
 
@@ -149,7 +149,7 @@ def embed(
                 for column in range(width):
                     memo_vectors[slot, column] = word_total[column]
                 memo[slot, 0], memo[slot, 1] = key, np.uint64(count << 32) | np.uint64(state)
-            count = np.int64(memo[slot, 1]) >> 32
+            count = int(np.int64(memo[slot, 1]) >> 32)
             if count != IS_LABEL:
                 _add_row(total, memo_vectors, slot)
                 summed += count

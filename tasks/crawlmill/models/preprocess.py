@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawlmill.kernels.folding import SPACE, alphanumeric_runs, hash_words
-from crawlmill.kernels.spans import append, longest, take_spans
 from crawlmill.kernels.hashing import find_slot, table_size
 from crawlmill.kernels.jit import I64, Bytes, kernel
+from crawlmill.kernels.spans import append, longest, take_spans
 from crawlmill.kernels.strings import buffers, strings
 from crawlmill.kernels.unicode import continues_character
 from crawlmill.models.tokenizer import Tokenizer
@@ -20,14 +20,16 @@ from crawlmill.models.tokenizer import Tokenizer
 ESCAPES = str.maketrans({"\n": r"\n", "\r": r"\r", "\t": r"\t"})
 
 
-def preprocess(texts: pa.Array, style: str, max_bytes: int | None = None, tokenizer: Tokenizer | None = None) -> pa.Array:
+def preprocess(
+    texts: pa.Array, style: str, max_bytes: int | None = None, tokenizer: Tokenizer | None = None
+) -> pa.Array:
     if max_bytes:
         data, offsets = buffers(texts)
         texts = strings(*take_spans(data, offsets[:-1], _truncated_ends(data, offsets, max_bytes)))
     if style == "dclm":
         return pa.array([" ".join(text.strip().splitlines()) for text in texts.to_pylist()], pa.large_string())
-    if style == "distinct_words":
-        return strings(*_distinct_words(*buffers(alphanumeric_runs(texts))))
+    if style == "keywords":
+        return strings(*_keywords(*buffers(alphanumeric_runs(texts))))
     if style == "ultra_fineweb":
         assert tokenizer
         ids, offsets = tokenizer.encode(_without_case_and_accents(text) for text in texts.to_pylist())
@@ -64,12 +66,12 @@ def _truncated_ends(data: Bytes, offsets: I64, max_bytes: int) -> I64:
 
 
 @kernel
-def _distinct_words(folded: Bytes, offsets: I64) -> tuple[Bytes, I64]:
-    """Each text's words in order of first appearance, each followed by a space."""
+def _keywords(folded: Bytes, offsets: I64) -> tuple[Bytes, I64]:
+    """Each word at its 1st, 2nd, 4th, 8th... use. fastText counts words; this makes it count logarithms."""
     out, out_offsets = np.empty(len(folded) + len(offsets), np.uint8), np.zeros(len(offsets), np.int64)
     most_words = longest(offsets) // 2 + 2
     ends, hashes = np.empty(most_words, np.int64), np.empty(most_words, np.uint64)
-    seen, length = np.empty(table_size(most_words), np.uint64), 0
+    seen, uses, length = np.empty(table_size(most_words), np.uint64), np.empty(table_size(most_words), np.int32), 0
     for text in range(len(offsets) - 1):
         start = offsets[text]
         count = hash_words(folded, start, offsets[text + 1], ends, hashes)
@@ -78,8 +80,9 @@ def _distinct_words(folded: Bytes, offsets: I64) -> tuple[Bytes, I64]:
         for word in range(count):
             key = hashes[word] | np.uint64(1)
             slot = find_slot(seen, size, key)
-            if seen[slot] == 0:
-                seen[slot] = key
+            earlier = uses[slot] * (seen[slot] != 0)
+            seen[slot], uses[slot] = key, earlier + 1
+            if earlier & (earlier + 1) == 0:
                 length = append(out, length, folded, start, ends[word]) + 1
                 out[length - 1] = SPACE
             start = ends[word] + 1

@@ -46,7 +46,9 @@ class Tokenizer(ABC):
         self._location, self._path = asset.location, path
         facts = cached(f"tokenizers/{asset.sha256}-{_library_versions()}.json", self._examine)
         self.vocabulary = msgspec.json.decode(facts.read_bytes(), type=Vocabulary)
-        self.encode_one: Callable[[str], Ids] = self._fast().encode if self.vocabulary.accelerated else self.reference_ids
+        self.encode_one: Callable[[str], Ids] = (
+            self._fast().encode if self.vocabulary.accelerated else self.reference_ids
+        )
         self.encode_one(TRIAL_TEXT)
 
     def encode(self, texts: Iterable[str]) -> tuple[Ids, NDArray[np.int64]]:

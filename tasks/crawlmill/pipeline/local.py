@@ -62,7 +62,9 @@ def run(
                 raise CrawlmillError(f"{failed}\n{advice}") from failed
             for error in failed.failures.values():
                 log.warning("Skipping %s", error)
-            _execute(store, make_plan(settings, pins, files, [files[i].name for i in failed.failures]), workers, progress)
+            _execute(
+                store, make_plan(settings, pins, files, [files[i].name for i in failed.failures]), workers, progress
+            )
     return Dataset(store.uri)
 
 

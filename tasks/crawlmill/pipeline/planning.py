@@ -34,7 +34,8 @@ def pin_assets(recipe: Recipe) -> dict[str, Pin]:
     if missing := [f"  {name}: {error}" for name, error in pins.items() if isinstance(error, AssetError)]:
         raise AssetError(
             "\n".join(["No work was started, because these assets cannot be had:", *missing])
-            + "\nSupply each with --set assets.NAME=FILE or `crawlmill assets --add NAME=FILE`, or use --recipe starter."
+            + "\nSupply each with --set assets.NAME=FILE or `crawlmill assets --add NAME=FILE`,"
+            + " or use --recipe starter."
         )
     return {name: pin for name, pin in pins.items() if isinstance(pin, Pin)}
 

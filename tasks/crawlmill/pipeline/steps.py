@@ -31,7 +31,9 @@ class _Steps:
         more = {"stage": name.partition(".")[0]} | more
         self.steps.append(Step(name=name, run=run, count=count, needs=list(needs), settings=settings or {}, **more))
 
-    def follow(self, name: str, run: str, count: str | None, settings: dict[str, Any] | None = None, **more: Any) -> None:
+    def follow(
+        self, name: str, run: str, count: str | None, settings: dict[str, Any] | None = None, **more: Any
+    ) -> None:
         """Add a step that reads only what the one before it sent."""
         self.add(name, STAGES + run, count, [LAYOUT, self.steps[-1].name], settings, **more)
 
@@ -42,7 +44,9 @@ class _Steps:
         needs = list(dict.fromkeys([LAYOUT, *self._verdicts, *needs]))
         self.add(name, run, SHARDS, needs, (settings or {}) | {"verdicts": list(self._verdicts)}, **more)
 
-    def judge(self, name: str, run: str, needs: Sequence[str] = (), settings: dict[str, Any] | None = None, **more: Any) -> None:
+    def judge(
+        self, name: str, run: str, needs: Sequence[str] = (), settings: dict[str, Any] | None = None, **more: Any
+    ) -> None:
         self.per_shard(name, run, needs, settings, **more)
         self._verdicts.append(name)
 
@@ -71,19 +75,30 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool) -> list[Step]:
 
     if "minhash" in on:
         minhash = tree["minhash"] | ({"tokenizer": None} if recipe.minhash.shingles == "words" else {})
-        signing, bands = _only(minhash, "bands", "rows", "ngram", "shingles", "tokenizer") | seed, _only(minhash, "bands")
-        plan.per_shard("minhash.sign", f"{STAGES}minhash.steps:sign", [], signing, prepare=f"{STAGES}minhash.steps:load_signer")
+        signing, bands = (
+            _only(minhash, "bands", "rows", "ngram", "shingles", "tokenizer") | seed,
+            _only(minhash, "bands"),
+        )
+        plan.per_shard(
+            "minhash.sign", f"{STAGES}minhash.steps:sign", [], signing, prepare=f"{STAGES}minhash.steps:load_signer"
+        )
         plan.follow("minhash.link", "minhash.steps:link", PARTITIONS)
         plan.follow("minhash.connect", "minhash.steps:connect", None)
         plan.per_shard("minhash.gather", f"{STAGES}minhash.steps:gather", ["minhash.sign", "minhash.connect"], bands)
-        plan.follow("minhash.pick", "minhash.steps:pick_survivors", PARTITIONS, _only(minhash, "bands", "verify", "threshold"))
+        plan.follow(
+            "minhash.pick", "minhash.steps:pick_survivors", PARTITIONS, _only(minhash, "bands", "verify", "threshold")
+        )
         plan.collect("minhash.apply", "reason", "duplicate_of", "cluster_size")
 
     if "substring" in on:
-        plan.per_shard("substring.anchors", f"{STAGES}substring.steps:list_anchors", [], _only(tree["substring"], "min_length"))
+        plan.per_shard(
+            "substring.anchors", f"{STAGES}substring.steps:list_anchors", [], _only(tree["substring"], "min_length")
+        )
         plan.follow("substring.match", "substring.steps:match_anchors", PARTITIONS)
         plan.per_shard("substring.gather", f"{STAGES}substring.steps:gather_snippets", ["substring.match"])
-        plan.follow("substring.mark", "substring.steps:mark_repeats", PARTITIONS, _only(tree["substring"], "min_length", "keep"))
+        plan.follow(
+            "substring.mark", "substring.steps:mark_repeats", PARTITIONS, _only(tree["substring"], "min_length", "keep")
+        )
         plan.judge("substring.cut", f"{STAGES}substring.steps:cut", ["substring.mark"], _only(tree, "substring"))
 
     if "classify" in on:
@@ -93,20 +108,33 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool) -> list[Step]:
     if "partition" in on:
         counter = {"tokenizer": recipe.tokenize.tokenizer if recipe.partition.weight == "tokens" else None}
         sampling = _only(tree["partition"], "sample_size") | counter | seed
-        plan.per_shard("partition.sample", f"{STAGES}partition:sample", [], sampling, prepare=f"{STAGES}partition:load_counter")
-        plan.follow("partition.bounds", "partition:find_bounds", None, _only(tree["partition"], "sample_size", "buckets"))
+        plan.per_shard(
+            "partition.sample", f"{STAGES}partition:sample", [], sampling, prepare=f"{STAGES}partition:load_counter"
+        )
+        plan.follow(
+            "partition.bounds", "partition:find_bounds", None, _only(tree["partition"], "sample_size", "buckets")
+        )
         plan.judge("partition.assign", f"{STAGES}partition:assign", ["partition.bounds"], seed)
 
     stage = "partition" if "partition" in on else "release"
     sized_by = [LAYOUT, "partition.assign"] if "partition" in on else [LAYOUT]
     routed = ["documents.files", "documents.route"]
-    plan.add(routed[0], f"{STAGES}documents:plan_files", None, sized_by, _only(tree["release"], "file_bytes"), stage=stage)
+    plan.add(
+        routed[0], f"{STAGES}documents:plan_files", None, sized_by, _only(tree["release"], "file_bytes"), stage=stage
+    )
     plan.per_shard(routed[1], f"{STAGES}documents:route", routed[:1], seed, stage=stage)
     plan.add("documents.write", f"{STAGES}documents:write", WRITERS, routed, stage=stage)
 
     if "tokenize" in on:
         encoding = tree["tokenize"] | {"name": _tokenizer_name(recipe)}
-        plan.add("tokenize.write", f"{STAGES}tokenize:tokenize", WRITERS, routed, encoding, prepare=f"{STAGES}tokenize:Encoder")
+        plan.add(
+            "tokenize.write",
+            f"{STAGES}tokenize:tokenize",
+            WRITERS,
+            routed,
+            encoding,
+            prepare=f"{STAGES}tokenize:Encoder",
+        )
 
     if "mix" in on:
         mixing = _only(tree["mix"], "shares", "budget", "max_repeats", "throwaway")
@@ -135,5 +163,7 @@ def _tokenizer_name(recipe: Recipe) -> str:
     """A hub repository's name, or else the file's."""
     location = recipe.assets.get(recipe.tokenize.tokenizer or "", recipe.tokenize.tokenizer or "")
     parts = PurePosixPath(location.partition("?")[0]).parts
-    name = parts[2].partition("@")[0] if location.startswith("hf://") and len(parts) > 2 else parts[-1].partition(".")[0]
+    name = (
+        parts[2].partition("@")[0] if location.startswith("hf://") and len(parts) > 2 else parts[-1].partition(".")[0]
+    )
     return re.sub(r"[^\w.-]", "_", name)

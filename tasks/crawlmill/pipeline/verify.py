@@ -27,7 +27,9 @@ CHECKS_A_JOB = 32
 def verify(dataset: Dataset, workers: int | None = None) -> list[str]:
     """Every problem found. An empty list means that the dataset and its release are whole."""
     state, manifest, status = dataset.state, dataset.manifest(), dataset.status()
-    problems = [f"The latest run stopped before {status['next_step']}. Run it again to finish it."] * bool(status["next_step"])
+    problems = [f"The latest run stopped before {status['next_step']}. Run it again to finish it."] * bool(
+        status["next_step"]
+    )
     markers = [marker for step in state.finished_steps() for marker in state.seal(step.name).markers]
     stored = [file for marker in markers for file in marker.files.values() if file.path.startswith("work/")]
     checks: list[Check] = [partial(read_checked, state.store, file) for file in stored]
@@ -65,7 +67,9 @@ def _check_counts(dataset: Dataset) -> None:
     stages = dataset.status()["stages"]
     for stage, reaching_next in zip(stages, [*(stage["docs_in"] for stage in stages[1:]), survivors], strict=True):
         listed = {reason: count for (name, reason), count in ledger.items() if name == stage["name"]}
-        _require(listed == stage["dropped"], f"{stage['name']} counted {stage['dropped']}, but the ledger has {listed}.")
+        _require(
+            listed == stage["dropped"], f"{stage['name']} counted {stage['dropped']}, but the ledger has {listed}."
+        )
         adds_up = stage["docs_in"] - sum(listed.values()) == stage["docs_out"] == reaching_next
         _require(adds_up, f"The counts of {stage['name']} do not add up.")
 
@@ -96,15 +100,21 @@ class _Release:
         strays = sorted(found - {"manifest.json", *manifest.files})
         _require(not strays, f"{manifest.folder} holds files that its manifest does not list, such as {strays[:1]}.")
         rows = sum(file.rows for path, file in manifest.files.items() if path.startswith("documents/"))
-        _require(rows == manifest.documents, f"The manifest says {manifest.documents:,} documents; its files hold {rows:,}.")
+        _require(
+            rows == manifest.documents, f"The manifest says {manifest.documents:,} documents; its files hold {rows:,}."
+        )
         if "mix/paths.txt" in manifest.files and manifest.tokenizer:
             listed = sum(manifest.files[path].size for path in self._read("mix/paths.txt").decode().splitlines())
             delivered = msgspec.json.decode(self._read("mix/mix.json"))["delivered"]
-            _require(listed == delivered * np.dtype(manifest.tokenizer["dtype"]).itemsize, "The mix list does not add up.")
+            _require(
+                listed == delivered * np.dtype(manifest.tokenizer["dtype"]).itemsize, "The mix list does not add up."
+            )
 
     def _tokens(self, path: str) -> tuple[np.ndarray, list[IndexRow]]:
         assert self._manifest.tokenizer
-        return np.frombuffer(self._read(path), self._manifest.tokenizer["dtype"]), decode_index(self._read(index_path(path)))
+        return np.frombuffer(self._read(path), self._manifest.tokenizer["dtype"]), decode_index(
+            self._read(index_path(path))
+        )
 
     def _check_index(self, path: str) -> None:
         assert self._manifest.tokenizer

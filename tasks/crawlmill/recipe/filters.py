@@ -165,7 +165,10 @@ OPTIONS: dict[str, type[Settings]] = ALWAYS_ON | {
     "madlad400_sentence_annotator": MadladAnnotator,
     "madlad400_rule_filter": MadladFilter,
 }
-NEEDS_EARLIER = {"word_removal_ratio_filter": "word_count_adder", "madlad400_rule_filter": "madlad400_sentence_annotator"}
+NEEDS_EARLIER = {
+    "word_removal_ratio_filter": "word_count_adder",
+    "madlad400_rule_filter": "madlad400_sentence_annotator",
+}
 
 
 class FilterStep(Settings):
@@ -176,7 +179,9 @@ class FilterStep(Settings):
     @classmethod
     def _typed_kwargs(cls, given: Any) -> Any:
         if not isinstance(given, dict) or not isinstance(given.get("name"), str):
-            raise ValueError("there is no such step to change, and a new one needs a name. See `crawlmill recipes NAME`.")
+            raise ValueError(
+                "there is no such step to change, and a new one needs a name. See `crawlmill recipes NAME`."
+            )
         if given["name"] not in OPTIONS:
             raise ValueError(unknown("filter", given["name"], OPTIONS))
         return given | {"kwargs": OPTIONS[given["name"]].model_validate(given.get("kwargs"))}

@@ -95,10 +95,10 @@ def _read_tree(name: str, folder: Path, extenders: tuple[Path, ...]) -> Tree:
     tree = read_mapping(path)
     parent = tree.pop("extends", None)
     base = _read_tree(str(parent), path.parent, (*extenders, path)) if parent else {}
-    assets = tree.get("assets") if isinstance(tree.get("assets"), dict) else {}
-    named = {*(assets or ()), *(base.get("assets") or ())}
+    assets: Any = tree.get("assets") if isinstance(tree.get("assets"), dict) else {}
+    named = {*assets, *(base.get("assets") or ())}
     direct = [(holder, key) for holder, key in asset_settings(tree) if holder[key] not in named]
-    for holder, key in [*((assets, key) for key in assets or ()), *direct]:
+    for holder, key in [*((assets, key) for key in assets), *direct]:
         if isinstance(holder[key], str) and "://" not in holder[key]:
             holder[key] = str(path.parent / Path(holder[key]).expanduser())
     return _with_keyed_steps(_merge(base, tree))

@@ -10,7 +10,7 @@ from crawlmill.recipe.filters import Filter
 Stage = Literal["extract", "filter", "exact", "minhash", "substring", "classify", "partition", "tokenize", "mix"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 NEEDS: dict[Stage, list[Stage]] = {"partition": ["classify"], "mix": ["classify", "partition", "tokenize"]}
-Preprocess = Literal["none", "dclm", "ultra_fineweb", "distinct_words"]
+Preprocess = Literal["none", "dclm", "ultra_fineweb", "keywords"]
 MULTIPLES = {"K": "e3", "M": "e6", "B": "e9", "T": "e12"}
 
 
@@ -38,7 +38,7 @@ class Resiliparse(Settings):
 class Extract(Settings):
     resiliparse: Resiliparse = Field(default_factory=Resiliparse)
     truncated: Literal["keep", "drop"] = "keep"  # Pages that the crawler cut short.
-    text_field: str = "text"  # In JSON Lines and Parquet.
+    text_field: str = "text"  # In JSON Lines and Parquet. Several, with commas between, are joined.
     day_first: bool | None = None  # How to read a date such as 01/02/2024.
     max_record_bytes: Amount = Field(32 << 20, le=1 << 30)
     max_tags: Amount = 500_000

@@ -58,5 +58,7 @@ class Dataset:
         if LAYOUT not in finished:
             raise DatasetError(f"{self.uri} has not finished reading its input. Run it again to go on.")
         verdicts = [name for name in finished if VERDICT_FILE in self.state.seal(name).markers[0].files]
-        inputs = Inputs(self.state, Step(name="reader", stage="", run="", needs=finished, settings={"verdicts": verdicts}))
+        inputs = Inputs(
+            self.state, Step(name="reader", stage="", run="", needs=finished, settings={"verdicts": verdicts})
+        )
         return (Shard(inputs, index) for index in range(shard_count(inputs)))

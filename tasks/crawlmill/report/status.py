@@ -25,7 +25,11 @@ def status(state: State) -> dict[str, Any]:
     stages = [stage for stage in state.steps["release.check"].settings["recipe"]["stages"] if stage not in waiting]
     markers = [marker for listed in finished.values() for marker in listed]
     rows = [
-        {"name": stage, **msgspec.structs.asdict(tally), "cpu_seconds": round(sum(m.cpu_seconds.get(stage, 0) for m in markers), 4)}
+        {
+            "name": stage,
+            **msgspec.structs.asdict(tally),
+            "cpu_seconds": round(sum(m.cpu_seconds.get(stage, 0) for m in markers), 4),
+        }
         for stage, tally in funnel(stages, markers).items()
     ]
     manifest = current_manifest(state.store)

@@ -71,7 +71,7 @@ def _expand(given: str) -> list[str]:
     if "://" in given:
         raise StorageError(f"{given}: only s3://, http:// and https:// addresses can be read.")
     path = Path(given).expanduser()
-    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))
     # Resolved, so that a file named in two ways is read once.
     return [uri for match in matches for uri in _files_at(match.parent.resolve() / match.name)]
 
@@ -101,7 +101,9 @@ def _shortly_named(uris: set[str]) -> list[InputFile]:
     while uris:
         depth += 1
         # A web address's query may hold a signature, which must not reach the release unless it is all that differs.
-        plain = {uri: uri.partition("?")[0] if uri.startswith("http") and depth <= uri.count("/") else uri for uri in uris}
+        plain = {
+            uri: uri.partition("?")[0] if uri.startswith("http") and depth <= uri.count("/") else uri for uri in uris
+        }
         names = {uri: "/".join(address.split("/")[-depth:]) for uri, address in plain.items()}
         uses = Counter(names.values())
         files += [InputFile(name, uri) for uri, name in names.items() if uses[name] == 1]

@@ -58,7 +58,7 @@ def _encodings(record: Record) -> Iterator[tuple[str, str]]:
     if label and not label.startswith("utf"):
         yield label, "strict"
     for from_meta in (True, False):
-        detected = encoding.detect_encoding(body, from_html_meta=from_meta)  # type: ignore[attr-defined]
+        detected = encoding.detect_encoding(body, from_html_meta=from_meta) or "utf-8"
         if not detected.startswith("utf"):
             yield detected, "strict"
     yield "cp1252", "strict"

@@ -65,15 +65,22 @@ def _refusing_other_kinds(records: Iterable[Record], settings: Extract) -> Itera
         yield record
     if first and not usable:
         if first.reason == "invalid_json":
-            raise InputError(f"it is not WARC, Parquet or JSON Lines: line {first.offset} is not one JSON object in UTF-8")
-        raise InputError(f"its rows have no {settings.text_field!r} field; name theirs with --set extract.text_field=NAME")
+            raise InputError(
+                f"it is not WARC, Parquet or JSON Lines: line {first.offset} is not one JSON object in UTF-8"
+            )
+        raise InputError(
+            f"its rows have no {settings.text_field!r} field; name theirs with --set extract.text_field=NAME"
+        )
 
 
 def _record(number: int, row: object, settings: Extract) -> Record:
     if not isinstance(row, dict):
         return Record(number, reason="invalid_json")
     names = {name.lower(): name for name in row}
-    text = row.pop(settings.text_field if settings.text_field in row else names.get(settings.text_field.lower()), None)
+    given = [
+        row.pop(field if field in row else names.get(field.lower()), None) for field in settings.text_field.split(",")
+    ]
+    texts = [text for text in given if isinstance(text, str)]
     if not isinstance(metadata := row.get("metadata"), dict):
         row["metadata"] = {} if metadata is None else {"value": metadata}
     values = {name.lower(): value for name, value in row.items()}
@@ -85,9 +92,10 @@ def _record(number: int, row: object, settings: Extract) -> Record:
     except InputError as error:
         raise InputError(f"in line {number:,}, {error}") from None
     record = Record(number, None if identifier is None else str(identifier), url and str(url), date, row)
-    if not isinstance(text, str):
+    if not texts:
         record.reason = "no_text"
         return record
+    text = "\n\n".join(filter(None, texts))
     try:
         size = len(text.encode())
         msgspec.json.encode(record)

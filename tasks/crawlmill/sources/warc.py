@@ -68,7 +68,9 @@ def _page(entry: WarcRecord, offset: int, settings: Extract) -> Record:
             status = 0
         http = entry.http_headers if status and entry.is_http_parsed else None
         content_type, status = (http.get("Content-Type"), http.status_code or 0) if http is not None else (None, 0)
-    media_type, _, parameters = (content_type or headers.get("WARC-Identified-Payload-Type") or "").lower().partition(";")
+    media_type, _, parameters = (
+        (content_type or headers.get("WARC-Identified-Payload-Type") or "").lower().partition(";")
+    )
     media_type = media_type.strip() or "text/html"
     record.is_html = media_type in HTML_TYPES
     record.charset = parameters.partition("charset=")[2].partition(";")[0].strip(" \"'") or None

@@ -53,7 +53,9 @@ def route(unit: Unit) -> None:
     with sender(unit, ROUTED, writer_count(unit), compress=True) as rows:
         for batch in shard.with_text(fields=True):
             buckets = zip(batch["topic"].to_pylist(), batch["vigintile"].to_pylist(), strict=True)
-            folders = [folder_numbers["" if number is None else bucket_folder(topic, number)] for topic, number in buckets]
+            folders = [
+                folder_numbers["" if number is None else bucket_folder(topic, number)] for topic, number in buckets
+            ]
             places = seeded_hashes(batch["id"], unit.settings["seed"], PLACE)
             files = firsts[folders] + (places % counts[folders].astype(np.uint64)).astype(np.int64)
             rows.send(writers[files], file=files, place=places, id=batch["id"], line=list(document_lines(shard, batch)))
@@ -90,5 +92,7 @@ def write(unit: Unit) -> None:
             data = compressor.compress(first)
         else:
             stream = compressor.compressobj()
-            data = b"".join([stream.compress(first), *(stream.compress(b"".join(block)) for block in blocks), stream.flush()])
+            data = b"".join(
+                [stream.compress(first), *(stream.compress(b"".join(block)) for block in blocks), stream.flush()]
+            )
         unit.publish(document_path(name), data, count)

@@ -38,7 +38,9 @@ def file_count(inputs: Inputs) -> int:
 
 def identify_file(inputs: Inputs, index: int) -> object:
     file = _file(inputs, index)
-    if file.dump and file.uri.startswith("http"):  # A published dump never changes, and its server is easily overloaded.
+    if file.dump and file.uri.startswith(
+        "http"
+    ):  # A published dump never changes, and its server is easily overloaded.
         return file
     source, name = locate(file.uri)
     try:
@@ -120,7 +122,9 @@ class _Parts:
 
     def add(self, batch: list[tuple[Record, str]], texts: pa.Array) -> None:
         kept = [record for record, _ in batch if not record.reason]
-        drops = [(record.id, record.url, record.offset, stage, record.reason) for record, stage in batch if record.reason]
+        drops = [
+            (record.id, record.url, record.offset, stage, record.reason) for record, stage in batch if record.reason
+        ]
         documents = [
             (record.id, record.url, record.offset, record.date, len(text), *divmod(xxh3_128_intdigest(text), 1 << 64))
             for record, text in zip(kept, texts.cast(pa.large_binary()).to_pylist(), strict=True)
@@ -128,7 +132,9 @@ class _Parts:
         fields = [msgspec.json.encode(record.fields) for record in kept]
         self._tables["contents"].append(pa.table([texts, fields], schema=CONTENTS))
         for kind, rows, schema in (("documents", documents, DOCUMENTS), ("drops", drops, DROPS)):
-            self._tables[kind].append(pa.table(list(zip(*rows, strict=True)), schema=schema) if rows else schema.empty_table())
+            self._tables[kind].append(
+                pa.table(list(zip(*rows, strict=True)), schema=schema) if rows else schema.empty_table()
+            )
 
         remaining = len(batch)
         for stage in ("extract", "filter")[: 1 + self._filtered]:
@@ -150,7 +156,9 @@ class _Parts:
             if offsets:
                 place = "byte" if reason.startswith("parser") else "line"
                 listed = ", ".join(map(str, offsets[:10])) + ", ..." * (len(offsets) > 10)
-                self._unit.marker.warnings.append(f"{self._file.name}: {len(offsets):,} dropped as {reason} ({place} {listed})")
+                self._unit.marker.warnings.append(
+                    f"{self._file.name}: {len(offsets):,} dropped as {reason} ({place} {listed})"
+                )
 
     def _write(self) -> None:
         sizes = self._unit.marker.notes["text_bytes"]

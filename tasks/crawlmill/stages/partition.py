@@ -29,7 +29,9 @@ def bucket_folder(topic: str, vigintile: int) -> str:
 def _ranks(unit: Unit, documents: pa.Table) -> pa.Array:
     """One integer that sorts as (score, tie-break) does. The bits of a positive float sort as it does."""
     scores = numbers(documents, "quality").view(np.uint32).astype(np.uint64)
-    return pa.array(scores << np.uint64(32) | seeded_hashes(documents["id"], unit.settings["seed"], TIE_BREAK) >> np.uint64(32))
+    return pa.array(
+        scores << np.uint64(32) | seeded_hashes(documents["id"], unit.settings["seed"], TIE_BREAK) >> np.uint64(32)
+    )
 
 
 def _topic_codes(table: pa.Table) -> tuple[list[str], np.ndarray]:
@@ -68,7 +70,9 @@ def find_bounds(unit: Unit) -> None:
         weights = numbers(reservoir, "weight")
         buckets = (2 * weights.cumsum() - weights) * unit.settings["buckets"] // (2 * weights.sum())
         firsts = np.unique(leaders(buckets))
-        bounds.append(pa.table([*reservoir.select(["topic", "rank"]).take(firsts).columns, buckets[firsts]], schema=BOUNDS))
+        bounds.append(
+            pa.table([*reservoir.select(["topic", "rank"]).take(firsts).columns, buckets[firsts]], schema=BOUNDS)
+        )
     unit.write("bounds.parquet", to_parquet(pa.concat_tables(bounds)))
 
 
@@ -78,7 +82,7 @@ def assign(unit: Unit) -> None:
     ranks, sizes = _ranks(unit, shard.documents).to_numpy(), numbers(shard.documents, "text_bytes")
     topics, codes = _topic_codes(shard.documents)
     bound_topics, least_ranks, numbered = (numbers(bounds, name) for name in BOUNDS.names)
-    vigintiles, folder_bytes = np.zeros(len(ranks), np.int16), {}
+    vigintiles, folder_bytes = np.zeros(len(ranks), np.int16), dict[str, int]()
     for code, topic in enumerate(topics):
         mine, its = codes == code, bound_topics == topic
         vigintiles[mine] = numbered[its][least_ranks[its][1:].searchsorted(ranks[mine], side="right")]

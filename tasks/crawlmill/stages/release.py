@@ -25,7 +25,9 @@ def _judge(tallies: dict[str, Tally], settings: Release) -> None:
     reaching = tallies["extract"].docs_in
     for stage, tally in tallies.items():
         if tally.docs_in != reaching:
-            raise DatasetError(f"{stage} read {tally.docs_in:,} documents, but {reaching:,} reached it. Nothing is published.")
+            raise DatasetError(
+                f"{stage} read {tally.docs_in:,} documents, but {reaching:,} reached it. Nothing is published."
+            )
         reaching = tally.docs_out
         removed = 1 - tally.docs_out / tally.docs_in if tally.docs_in else 0
         if tally.docs_in >= settings.min_documents and removed > limits.get(stage, 1):
@@ -44,7 +46,9 @@ def check(unit: Unit) -> None:
     if (written := sum(file.rows for path, file in files.items() if path.startswith("documents/"))) != documents:
         raise DatasetError(f"{documents:,} documents survived, but {written:,} were written. Nothing is published.")
 
-    report = {"stages": [{"name": name, **msgspec.structs.asdict(tally)} for name, tally in tallies.items()]} | findings(markers)
+    report = {
+        "stages": [{"name": name, **msgspec.structs.asdict(tally)} for name, tally in tallies.items()]
+    } | findings(markers)
     files["report.json"] = unit.publish("report.json", msgspec.json.format(msgspec.json.encode(report)))
     files["recipe.yaml"] = unit.publish("recipe.yaml", as_yaml(recipe))
     manifest = Manifest(
@@ -80,7 +84,9 @@ def copy(unit: Unit) -> None:
 
     mine = [(path, file) for number, path, file in _copy_groups(unit) if number == unit.index]
     unit.store.map(place, mine)
-    unit.marker.files = {path: StoredFile(f"{folder}/{path}", file.size, file.checksum, file.rows) for path, file in mine}
+    unit.marker.files = {
+        path: StoredFile(f"{folder}/{path}", file.size, file.checksum, file.rows) for path, file in mine
+    }
 
 
 def publish(state: State) -> Manifest:

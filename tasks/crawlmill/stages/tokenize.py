@@ -27,7 +27,9 @@ class Encoder:
         chosen = [(text, number) for text, number in specials.items() if settings["eos"] in (text, number)]
         if not chosen:
             known = ", ".join(f"{text} ({number})" for text, number in list(specials.items())[:8]) or "none"
-            raise RecipeError(f"tokenize.eos: {settings['eos']} is no special token of {asset.location}. It has {known}.")
+            raise RecipeError(
+                f"tokenize.eos: {settings['eos']} is no special token of {asset.location}. It has {known}."
+            )
         self._eos_text, self.eos = chosen[0]
         narrowest = "uint16" if size <= 1 << 16 else "uint32"
         self.dtype = np.dtype(narrowest if settings["dtype"] == "auto" else settings["dtype"])
@@ -39,7 +41,9 @@ class Encoder:
         pieces, end = [self._ids(text.strip()) for text in texts], np.array([self.eos], np.uint32)
         tokens = np.concatenate([part for piece in pieces for part in (piece, end)], dtype=self.dtype, casting="unsafe")
         if np.count_nonzero(tokens == self.eos) != len(texts):
-            raise AssetError(f"The tokenizer gives its end-of-text id, {self.eos}, for ordinary text. Set another tokenize.eos.")
+            raise AssetError(
+                f"The tokenizer gives its end-of-text id, {self.eos}, for ordinary text. Set another tokenize.eos."
+            )
         return tokens.tobytes(), [len(piece) + 1 for piece in pieces]
 
     def _ids(self, text: str) -> Ids:

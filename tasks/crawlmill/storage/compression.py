@@ -12,6 +12,7 @@ from crawlmill.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
 ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # A frame, or the skippable one that pzstd starts with.
+DAMAGED: Any = (igzip_lib.IsalError, zstandard.ZstdError)
 
 
 class Decompressed(io.RawIOBase):
@@ -84,8 +85,10 @@ class Decompressed(io.RawIOBase):
                 member = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP) if is_gzip else zstd.decompressobj()
             try:
                 piece = member.decompress(data)
-            except (igzip_lib.IsalError, zstandard.ZstdError) as error:
-                raise InputError(f"its compressed data is damaged after byte {self._members[-1][1]:,} ({error})") from None
+            except DAMAGED as error:
+                raise InputError(
+                    f"its compressed data is damaged after byte {self._members[-1][1]:,} ({error})"
+                ) from None
             produced += len(piece)
             yield piece
             data, member = (member.unused_data, None) if member.eof else (b"", member)

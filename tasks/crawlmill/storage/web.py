@@ -39,7 +39,10 @@ class WebSource(Source):
         for _ in attempts(self._patient):
             headers = HEADERS | ({"Range": f"bytes={delivered}-"} if delivered else {})
             try:
-                with file_lock(slots), requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply:
+                with (
+                    file_lock(slots),
+                    requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply,
+                ):
                     cause = f"HTTP status {reply.status_code}"
                     if reply.status_code in RETRY_STATUSES:
                         continue

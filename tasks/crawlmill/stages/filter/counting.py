@@ -64,7 +64,7 @@ def count_lines(data: Bytes, starts: I64, ends: I64, properties: U16) -> I64Rows
             alphanumerics += alphanumeric
             runs += alphanumeric & ~in_run
             uppercases += found & UPPERCASE != 0
-            digits += np.uint64(point - 48) < 10
+            digits += (point >= 48) & (point <= 57)
             tokens += visible & ~in_token
             token_bytes += visible * size
             alphabetic_tokens += letter & ~token_has_letter

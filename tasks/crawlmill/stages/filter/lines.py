@@ -30,7 +30,7 @@ def store_word_count(pages: Pages, options: filters.WordCount) -> None:
 
 def too_many_words_removed(pages: Pages, options: filters.WordRemoval) -> Verdict:
     stored = np.array([metadata[options.word_count_field] for metadata in pages.metadata], np.int64)
-    return (stored == 0) | (ratio(stored - pages.total(pages.words), stored) > options.upper_bound)
+    return (stored < 1) | (ratio(stored - pages.total(pages.words), stored) > options.upper_bound)
 
 
 def delete_by_ratio(pages: Pages, options: filters.LineRatio) -> None:

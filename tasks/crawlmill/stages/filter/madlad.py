@@ -24,7 +24,9 @@ def flag_sentences(pages: Pages, options: filters.MadladAnnotator) -> None:
     bounds, starts, ends = _split_sentences(data, offsets, PROPERTIES)
     flags = {}
     if 2 in options.rules_to_include:
-        flags["rule.2"] = _in_title_case(data, ends, pages.starts, pages.first_word, pages.words, pages.word_starts, PROPERTIES)
+        flags["rule.2"] = _in_title_case(
+            data, ends, pages.starts, pages.first_word, pages.words, pages.word_starts, PROPERTIES
+        )
     if 5 in options.rules_to_include and options.cursed_regex_file:
         pattern = _cursed_pattern(pages.asset(options.cursed_regex_file))
         flags["rule.5"] = matches(strings(*take_spans(data, starts, ends)), pattern)

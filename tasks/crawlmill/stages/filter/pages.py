@@ -39,7 +39,7 @@ class Pages:
 
     def counted(self, what: int) -> I64:
         """One of count_lines' counts, for each line."""
-        return self._counts[what][self._row]
+        return np.take(self._counts[what], self._row)
 
     @property
     def first_word(self) -> I64:
@@ -97,7 +97,10 @@ class Pages:
         self._row[chosen] = np.arange(len(lines)) + self._counts.shape[1]
         word_counts, word_starts, word_ends = split_words(data, starts, ends, PROPERTIES)
         self._first_word = np.append(self._first_word, self._first_word[-1] + np.cumsum(word_counts))
-        self.word_starts, self.word_ends = np.append(self.word_starts, word_starts), np.append(self.word_ends, word_ends)
+        self.word_starts, self.word_ends = (
+            np.append(self.word_starts, word_starts),
+            np.append(self.word_ends, word_ends),
+        )
         self._counts = np.hstack([self._counts, count_lines(data, starts, ends, PROPERTIES)])
         self.data, self._texts = np.append(self.data, data), None
 

@@ -30,7 +30,7 @@ def page_length(pages: Pages, options: filters.PageLength) -> Verdict:
 
 def word_length(pages: Pages, options: filters.Bounds) -> Verdict:
     tokens = pages.total(pages.counted(counting.TOKENS))
-    return (tokens == 0) | outside(ratio(pages.total(pages.counted(counting.TOKEN_BYTES)), tokens), options)
+    return outside(ratio(pages.total(pages.counted(counting.TOKEN_BYTES)), tokens), options) | (tokens < 1)
 
 
 def symbols(pages: Pages, options: filters.SymbolRatio) -> Verdict:

@@ -30,7 +30,11 @@ FOLLOWERS = _by_class(
 )
 # What may stand between two of a kind, as in don't and 3.14.
 INFIXES = _by_class(
-    {LETTERS: "MidLetter MidNumLet Single_Quote", "Hebrew_Letter": "Double_Quote", "Numeric": "MidNum MidNumLet Single_Quote"}
+    {
+        LETTERS: "MidLetter MidNumLet Single_Quote",
+        "Hebrew_Letter": "Double_Quote",
+        "Numeric": "MidNum MidNumLet Single_Quote",
+    }
 )
 ANY_LETTER, ATTACHED, LINE_ENDS = _classes(LETTERS), _classes("Extend Format ZWJ"), _classes("CR LF Newline")
 LETTER, NUMBER, JOINER, FLAG, QUOTE, BLANK = map(
@@ -85,7 +89,11 @@ def split_words(data: Bytes, starts: I64, ends: I64, properties: U16) -> tuple[I
     capacity = 1
     for line in range(len(starts)):
         capacity += (ends[line] - starts[line]) * 2 // 3 + 1
-    counts, word_starts, word_ends = np.zeros(len(starts), np.int64), np.empty(capacity, np.int32), np.empty(capacity, np.int32)
+    counts, word_starts, word_ends = (
+        np.zeros(len(starts), np.int64),
+        np.empty(capacity, np.int32),
+        np.empty(capacity, np.int32),
+    )
     total = 0
     for line in range(len(starts)):
         index, end, first = starts[line], ends[line], total

@@ -51,7 +51,9 @@ class Signer:
     def sign(self, texts: pa.Array) -> Signatures:
         shingles, offsets = self.shingles(texts)
         values = _minima(shingles, offsets, self._permutations)
-        return Signatures(np.diff(offsets) > 0, values, _band_keys(values, self._settings.rows), _sketch(shingles, offsets))
+        return Signatures(
+            np.diff(offsets) > 0, values, _band_keys(values, self._settings.rows), _sketch(shingles, offsets)
+        )
 
 
 @kernel
@@ -59,7 +61,9 @@ def _hash_words(folded: Bytes, offsets: I64) -> tuple[U64, I64]:
     hashes, bounds = np.empty(len(folded) // 2 + len(offsets), np.uint64), np.zeros(len(offsets), np.int64)
     ends = np.empty(longest(offsets) // 2 + 2, np.int64)
     for text in range(len(offsets) - 1):
-        bounds[text + 1] = bounds[text] + hash_words(folded, offsets[text], offsets[text + 1], ends, hashes[bounds[text] :])
+        bounds[text + 1] = bounds[text] + hash_words(
+            folded, offsets[text], offsets[text + 1], ends, hashes[bounds[text] :]
+        )
     return hashes[: bounds[-1]], bounds
 
 

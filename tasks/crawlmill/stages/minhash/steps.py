@@ -42,7 +42,9 @@ def _member_schema(inputs: Inputs) -> pa.Schema:
 
 
 def load_signer(inputs: Inputs) -> Signer:
-    settings = Minhash.model_validate({key: inputs.settings[key] for key in Minhash.model_fields if key in inputs.settings})
+    settings = Minhash.model_validate(
+        {key: inputs.settings[key] for key in Minhash.model_fields if key in inputs.settings}
+    )
     tokenizer = load_tokenizer(inputs.asset(settings.tokenizer)) if settings.tokenizer else None
     return Signer(settings, inputs.settings["seed"], tokenizer)
 
@@ -55,7 +57,9 @@ def sign(unit: Unit) -> None:
             signed = signer.sign(column(batch, "text"))
             docs, keys = numbers(batch, "doc")[signed.has_shingles], signed.band_keys[signed.has_shingles]
             rows.send(partition_of(unit, keys.ravel()), doc=docs.repeat(keys.shape[1]), key=keys.ravel())
-            stored.append(pa.table([docs, pack_rows(keys), pack_rows(signed.sketches[signed.has_shingles])], schema=schema))
+            stored.append(
+                pa.table([docs, pack_rows(keys), pack_rows(signed.sketches[signed.has_shingles])], schema=schema)
+            )
     unit.write(SIGNATURES, to_parquet(pa.concat_tables(stored)))
 
 
@@ -84,7 +88,9 @@ def gather(unit: Unit) -> None:
             signed = from_parquet(unit.read(unit.markers("minhash.sign")[unit.index].files[SIGNATURES]))
             signed = signed.take(numbers(signed, "doc").searchsorted(docs))
             columns = {name: signed[name] for name in signed.column_names}
-            rows.send(partition_of(unit, roots), **columns, root=roots, **recency(shard.documents.take(shard.rows_of(docs))))
+            rows.send(
+                partition_of(unit, roots), **columns, root=roots, **recency(shard.documents.take(shard.rows_of(docs)))
+            )
 
 
 def pick_survivors(unit: Unit) -> None:

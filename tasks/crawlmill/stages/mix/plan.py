@@ -31,7 +31,7 @@ class _Mixer:
     def __init__(self, unit: Unit) -> None:
         self._unit, self._files = unit, unit.published(TOKENS)
         self.tokenizer = unit.notes(TOKENS)["tokenizer"]
-        self._width = np.dtype(self.tokenizer["dtype"]).itemsize
+        self._width: int = np.dtype(self.tokenizer["dtype"]).itemsize
         self.buckets: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for path in sorted(path for path in self._files if path.endswith(".npy")):
             _, topic, bucket, _ = path.split("/")
@@ -49,11 +49,18 @@ class _Mixer:
     def mix_topic(self, topic: str, target: Target) -> dict[str, Any]:
         """From the best bucket down, each making up for the whole documents that those before it rounded up to."""
         report, owed, delivered = {}, 0.0, 0
-        for (bucket, paths), factor in reversed(list(zip(self.buckets[topic].items(), target.fit.factors.tolist(), strict=True))):
+        for (bucket, paths), factor in reversed(
+            list(zip(self.buckets[topic].items(), target.fit.factors.tolist(), strict=True))
+        ):
             held = self.tokens(paths)
             owed += factor * held
             taken = self._take(topic, paths, round(owed) - delivered)
-            report[bucket] = {"tokens": held, "repeat_factor": round(factor, 6), "asked": round(factor * held), "delivered": taken}
+            report[bucket] = {
+                "tokens": held,
+                "repeat_factor": round(factor, 6),
+                "asked": round(factor * held),
+                "delivered": taken,
+            }
             delivered += taken
         self._write_partial(topic)
         curve = {"power": round(target.fit.power, 6), "growth": round(target.fit.growth, 6)}

@@ -27,9 +27,11 @@ def plan_targets(pool: dict[str, list[int]], settings: Mix) -> Targets:
     weights = held if settings.shares is None else settings.shares
     wanted = {topic: weight for topic, weight in weights.items() if weight > 0}
     absent, unlisted = sorted(set(wanted) - set(pool)), sorted(set(pool) - set(weights))
-    if pool and (absent and settings.budget or not set(wanted) & set(pool)):
+    if pool and ((absent and settings.budget) or not set(wanted) & set(pool)):
         problem = f"asks for an {unknown('topic', absent[0], pool)}" if absent else "is zero for every topic."
-        raise HeldBack(f"mix.shares {problem}\nSet the share of topics with no documents to 0, or --set mix.shares=null.")
+        raise HeldBack(
+            f"mix.shares {problem}\nSet the share of topics with no documents to 0, or --set mix.shares=null."
+        )
     warnings = [f"The mix leaves out topics with no documents: {', '.join(absent)}."] * bool(absent and pool)
     warnings += [f"The mix leaves out topics that mix.shares does not list: {', '.join(unlisted)}."] * bool(unlisted)
 
@@ -41,7 +43,8 @@ def plan_targets(pool: dict[str, list[int]], settings: Mix) -> Targets:
     if settings.budget and settings.budget > most:
         short = ", ".join(f"{topic} ({held[topic]:,} tokens)" for topic in limits if limits[topic] < settings.budget)
         raise HeldBack(
-            f"A mix of {settings.budget:,} tokens needs more than {settings.max_repeats} repeats of {short or 'nothing'}."
+            f"A mix of {settings.budget:,} tokens is out of reach within {settings.max_repeats} repeats, "
+            f"for lack of {short or 'documents'}."
             f"\nThis data can meet mix.budget={most}. Lower the budget, change mix.shares or raise mix.max_repeats."
         )
     budget = settings.budget or min(most, sum(held.values()))

@@ -14,7 +14,10 @@ WORD_END = re.compile(rb"(?:[0-9A-Za-z]|[\x80-\xbf][\xc3-\xc9])*")
 
 def plan_cuts(text: bytes, marks: list[Span], settings: Substring) -> list[Span]:
     """Sorted spans that do not touch, and that start and end between characters."""
-    moved = [(_place(text, start, 1, settings), _place(text, end, -1, settings)) for start, end in merged(marks, settings.gap_width)]
+    moved = [
+        (_place(text, start, 1, settings), _place(text, end, -1, settings))
+        for start, end in merged(marks, settings.gap_width)
+    ]
     return merged(sorted(span for span in moved if span[0] < span[1]), 0)
 
 

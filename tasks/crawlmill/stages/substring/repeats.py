@@ -22,7 +22,9 @@ def find_repeats(snippets: pa.Array, anchors: I64, places: I64, length: int, kee
     rows = np.arange(len(snippets))
     sizes = np.diff(buffers(snippets)[1])
     # Inside a long repeat the snippets are equal as wholes, which settles them without a suffix array.
-    _, firsts, kinds = np.unique(snippets.dictionary_encode().indices.to_numpy(), return_index=True, return_inverse=True)
+    _, firsts, kinds = np.unique(
+        snippets.dictionary_encode().indices.to_numpy(), return_index=True, return_inverse=True
+    )
     is_copy = places >= places[firsts[kinds]] + length
     was_copied = ~is_copy & np.isin(kinds, kinds[is_copy])
     settled = np.flatnonzero(is_copy | was_copied)
@@ -37,7 +39,9 @@ def find_repeats(snippets: pa.Array, anchors: I64, places: I64, length: int, kee
         data, offsets = buffers(snippets.take(rows))
         text = data.copy()  # pydivsufsort wants a writable array.
         suffixes = divsufsort(text)
-        spans = _spans(_judge_windows(suffixes, kasai(text, suffixes), offsets, places[rows], length, keep_one), offsets, length)
+        spans = _spans(
+            _judge_windows(suffixes, kasai(text, suffixes), offsets, places[rows], length, keep_one), offsets, length
+        )
         spans[:, 0] = rows[spans[:, 0]]
         found.append(spans)
     return np.concatenate(found)

@@ -94,7 +94,9 @@ def cut(unit: Unit) -> None:
             cuts = plan_cuts(text, marks, settings)
             left = remainder(text, edges := [*itertools.chain(*cuts)])
             dropped = cuts and (is_stub(len(text), cuts, marks, held, settings) or not left.decode().strip())
-            verdicts.append((doc, "stub_after_cuts" if dropped else None, [*itertools.chain(*marks)], edges or None, len(left)))
+            verdicts.append(
+                (doc, "stub_after_cuts" if dropped else None, [*itertools.chain(*marks)], edges or None, len(left))
+            )
             unit.marker.notes["bytes_cut"] = unit.marker.notes.get("bytes_cut", 0) + len(text) - len(left)
     names = ("doc", "reason", "marks", "cuts", "text_bytes")
     write_verdicts(unit, shard, **{name: [verdict[i] for verdict in verdicts] for i, name in enumerate(names)})

@@ -1,0 +1,1 @@
+"""Trains small fastText classifiers."""
