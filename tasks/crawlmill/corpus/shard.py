@@ -101,9 +101,12 @@ def _amended(table: pa.Table, verdicts: pa.Table) -> pa.Table:
 def _after_cuts(texts: pa.Array, cuts: pa.Array) -> pa.Array:
     if cuts.null_count == len(cuts):
         return texts
-    is_cut = cuts.is_valid()
-    edited = map(remainder, texts.filter(is_cut).cast(pa.large_binary()).to_pylist(), cuts.drop_null().to_pylist())
-    return pc.replace_with_mask(texts, is_cut, pa.array(edited, pa.large_binary()).cast(TEXT))
+    pieces, done = [], 0
+    for row in pc.indices_nonzero(cuts.is_valid()).to_pylist():
+        left = remainder(texts[row].as_buffer().to_pybytes(), cuts[row].as_py())
+        pieces += [texts[done:row], pa.array([left], TEXT)]
+        done = row + 1
+    return pa.concat_arrays([*pieces, texts[done:]])
 
 
 def remainder(text: bytes, cuts: list[int]) -> bytes:

@@ -81,6 +81,8 @@ class Runner:
                 markers[job.number] = outcome
                 self.units_run += 1
                 self._progress(step, len(markers), len(indices))
+        if failures and len(indices) == 1 and not step.identify:
+            raise failures[indices[0]]
         if failures:
             raise StepFailed(step, failures, len(indices))
         return [markers[index] for index in indices]

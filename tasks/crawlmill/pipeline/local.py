@@ -10,7 +10,7 @@ from crawlmill.engine.pool import default_workers
 from crawlmill.engine.records import Plan
 from crawlmill.engine.runner import Progress, Runner, StepFailed
 from crawlmill.engine.state import State
-from crawlmill.errors import CrawlmillError, InputError, NotFound, RecipeError
+from crawlmill.errors import InputError, NotFound, RecipeError
 from crawlmill.pipeline.planning import make_plan, pin_assets
 from crawlmill.recipe.loading import load_recipe
 from crawlmill.report.dataset import Dataset
@@ -59,7 +59,7 @@ def run(
                 raise
             if not skip_damaged:
                 advice = "Mend or replace them and run again, or add --skip-damaged to publish without them."
-                raise CrawlmillError(f"{failed}\n{advice}") from failed
+                raise InputError(f"{failed}\n{advice}") from failed
             for error in failed.failures.values():
                 log.warning("Skipping %s", error)
             _execute(

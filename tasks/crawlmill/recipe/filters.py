@@ -105,7 +105,7 @@ class LineSubstring(Settings):
 
 
 class Annotator(Settings):
-    output_field: str = Field("metadata.lang", pattern=r"^metadata\.[^.]+$")
+    output_field: str = Field(default="metadata.lang", pattern=r"^metadata\.[^.]+$")
     max_text_length: Positive | None = None
 
 

@@ -40,16 +40,16 @@ class Extract(Settings):
     truncated: Literal["keep", "drop"] = "keep"  # Pages that the crawler cut short.
     text_field: str = "text"  # In JSON Lines and Parquet. Several, with commas between, are joined.
     day_first: bool | None = None  # How to read a date such as 01/02/2024.
-    max_record_bytes: Amount = Field(32 << 20, le=1 << 30)
+    max_record_bytes: Amount = Field(default=32 << 20, le=1 << 30)
     max_tags: Amount = 500_000
     max_nesting: Amount = 4_000  # Of div elements, which cost quadratic time.
-    timeout_seconds: float = Field(30, gt=0)  # A backstop for one page.
+    timeout_seconds: float = Field(default=30, gt=0)  # A backstop for one page.
 
 
 class Minhash(Settings):
-    bands: Positive = Field(14, le=1024)
-    rows: Positive = Field(8, le=64)
-    ngram: Positive = Field(5, le=1024)
+    bands: Positive = Field(default=14, le=1024)
+    rows: Positive = Field(default=8, le=64)
+    ngram: Positive = Field(default=5, le=1024)
     shingles: Literal["words", "tokens"] = "words"
     tokenizer: str | None = None  # For shingles of tokens.
     verify: bool = True  # If false, whole connected components collapse, as in FineWeb.
@@ -63,7 +63,7 @@ class Minhash(Settings):
 
 
 class Substring(Settings):
-    min_length: int = Field(500, ge=16, le=100_000)  # Bytes.
+    min_length: int = Field(default=500, ge=16, le=100_000)  # Bytes.
     keep: Literal["one", "none"] = "one"  # Copies of each repeat.
     gap_width: Count = 20
     check_paragraph: bool = True
@@ -95,7 +95,7 @@ class Classify(Settings):
 
 
 class Partition(Settings):
-    buckets: Positive = Field(20, le=1000)
+    buckets: Positive = Field(default=20, le=1000)
     weight: Literal["documents", "tokens"] = "documents"
     sample_size: Amount = 100_000  # For each topic.
 
@@ -110,7 +110,9 @@ class Mix(Settings):
     shares: dict[str, Annotated[float, Field(ge=0)]] | None = None  # By topic; null keeps the natural shares.
     budget: Amount | None = None  # Tokens.
     max_repeats: Positive = 7
-    throwaway: float = Field(0.4, ge=0, lt=1)  # The share of each topic's tokens, lowest quality first, left out.
+    throwaway: float = Field(
+        default=0.4, ge=0, lt=1
+    )  # The share of each topic's tokens, lowest quality first, left out.
     write_shards: bool = False
     shard_tokens: Amount = 100_000_000
 
@@ -130,7 +132,7 @@ class Layout(Settings):
 
 class Recipe(Settings):
     description: str = ""
-    seed: int = Field(1, ge=0, lt=1 << 31)
+    seed: int = Field(default=1, ge=0, lt=1 << 31)
     stages: list[Stage] = Field(default=list(STAGES))
     assets: dict[str, str] = Field(default={})
     extract: Extract = Field(default_factory=Extract)

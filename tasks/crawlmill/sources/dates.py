@@ -32,9 +32,7 @@ def _parse(given: Any, day_first: bool | None) -> datetime:
     year_first = text[:4].isdigit()
     orders = [False] if year_first else [False, True] if day_first is None else [day_first]
     # Only a zone's offset counts: its name would be read by this machine's settings.
-    readings = [
-        parser.parse(text, default=UNSTATED, dayfirst=order, tzinfos=lambda _, offset: offset) for order in orders
-    ]
+    readings = [parser.parse(text, default=UNSTATED, dayfirst=first, tzinfos=lambda _, zone: zone) for first in orders]
     if readings[0] != readings[-1]:
         raise InputError(f"the date {text!r} can be read two ways; add --set extract.day_first=true or false")
     return readings[0]

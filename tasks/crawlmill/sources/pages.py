@@ -28,7 +28,6 @@ def extract_text(record: Record, settings: Extract) -> None:
             record.reason = "too_many_tags" if tags > settings.max_tags else "too_deeply_nested"
         else:
             record.text = extract_plain_text(page, **vars(settings.resiliparse))
-    record.body = b""
 
 
 def _decode(record: Record) -> str | None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -21,10 +22,12 @@ URL_FIELDS = ("metadata.warc-target-uri", "metadata.warc_url", "url", "metadata.
 DATE_FIELDS = ("metadata.warc-date", "created", "timestamp", "date", "metadata.warc_date", "metadata.date")
 NOT_ROWS = ("invalid_json", "no_text")
 ROWS_TO_JUDGE = 1000
+UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def json_records(plain: Decompressed, settings: Extract) -> Iterator[Record]:
-    return _refusing_other_kinds(_lines(io.BufferedReader(plain, 1 << 20), settings), settings)
+    text = io.TextIOWrapper(io.BufferedReader(plain, 1 << 20), "utf-8", errors="surrogateescape")
+    return _refusing_other_kinds(_lines(text, settings), settings)
 
 
 def parquet_records(stream: IO[bytes], settings: Extract) -> Iterator[Record]:
@@ -36,22 +39,25 @@ def parquet_records(stream: IO[bytes], settings: Extract) -> Iterator[Record]:
         raise InputError(f"it is not a whole Parquet file ({error})") from None
 
 
-def _lines(stream: IO[bytes], settings: Extract) -> Iterator[Record]:
+def _lines(stream: IO[str], settings: Extract) -> Iterator[Record]:
     limit = settings.max_record_bytes + 1
-    for number, line in enumerate(iter(lambda: stream.readline(limit), b""), 1):
-        if len(line) == limit and not line.endswith(b"\n"):
-            while (rest := stream.readline(1 << 20)) and not rest.endswith(b"\n"):
+    for number, line in enumerate(iter(lambda: stream.readline(limit), ""), 1):
+        if len(line) == limit and not line.endswith("\n"):
+            while (rest := stream.readline(1 << 20)) and not rest.endswith("\n"):
                 pass
             yield Record(number, reason="too_large")
-        elif line.removeprefix(b"\xef\xbb\xbf").strip():
+        elif line := line.lstrip("\ufeff \t\n"):  # Files joined with `cat` have a byte order mark at each joint.
             try:
                 row = json.loads(line)
             except (ValueError, RecursionError):
-                if not line.endswith(b"\n") and line.startswith(b"{"):
+                if line.startswith("{") and not line.endswith("\n"):
                     raise InputError(f"it is cut off, or is not JSON Lines, in line {number:,}") from None
                 yield Record(number, reason="invalid_json")
-            else:
-                yield _record(number, row, settings)
+                continue
+            record = _record(number, row, settings)
+            if record.reason == "undecodable" and UNDECODED_BYTE.search(line):
+                raise InputError(f"line {number:,} is not in UTF-8; save the file as UTF-8")
+            yield record
 
 
 def _refusing_other_kinds(records: Iterable[Record], settings: Extract) -> Iterator[Record]:

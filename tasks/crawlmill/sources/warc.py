@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from fastwarc import stream_io
-from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
+from fastwarc.warc import ArchiveIterator, HeaderMap, WarcRecord, WarcRecordType
 
 from crawlmill.errors import InputError
 from crawlmill.recipe.schema import Extract
@@ -40,7 +40,12 @@ def warc_records(plain: Decompressed, settings: Extract) -> Iterator[Record]:
             annotations += entry.record_type == WarcRecordType.metadata
             if record:
                 pages += 1
-                yield _decoded(record, entry, settings) if record.body else record
+                if record.body and entry.is_http_parsed:
+                    _undo_http_encodings(record, entry.http_headers, settings)
+                if record.truncated and not record.reason:
+                    record.fields["metadata"]["truncated"] = True
+                    record.reason = "truncated" if settings.truncated == "drop" else None
+                yield record
     except OSError as error:
         raise plain.failure or InputError(f"it is damaged after the record at byte {offset:,} ({error})") from None
     if not length and not plain.tail.endswith((b"\r\n\r\n", b"\n\n")):
@@ -75,7 +80,7 @@ def _page(entry: WarcRecord, offset: int, settings: Extract) -> Record:
     record.is_html = media_type in HTML_TYPES
     record.charset = parameters.partition("charset=")[2].partition(";")[0].strip(" \"'") or None
     record.truncated = "WARC-Truncated" in headers or entry.content_length in CRAWLER_LIMITS or status == 206
-    record.fields = {"metadata": {"content_type": media_type} | ({"truncated": True} if record.truncated else {})}
+    record.fields = {"metadata": {"content_type": media_type}}
     if not status or (record.url or "").startswith("metadata:"):
         record.reason = "not_http"
     elif not 200 <= status < 300:
@@ -84,8 +89,6 @@ def _page(entry: WarcRecord, offset: int, settings: Extract) -> Record:
         record.reason = "content_type"
     elif "WARC-Segment-Number" in headers:
         record.reason = "segmented"
-    elif record.truncated and settings.truncated == "drop":
-        record.reason = "truncated"
     elif entry.content_length > settings.max_record_bytes:
         record.reason = "too_large"
     else:
@@ -100,18 +103,18 @@ def _date(text: str | None) -> datetime | None:
         return None
 
 
-def _decoded(record: Record, entry: WarcRecord, settings: Extract) -> Record:
-    """Undo the HTTP transfer and content encodings."""
-    if not entry.is_http_parsed:
-        return record
-    encodings = ",".join(entry.http_headers.get(name) or "" for name in ("Content-Encoding", "Transfer-Encoding"))
-    for encoding in reversed(encodings.lower().split(",")):
-        if decoder := DECODERS.get(encoding.strip()):
-            try:
-                record.body = decoder(io.BytesIO(record.body)).read(settings.max_record_bytes + 1) or record.body
-            except OSError:
-                continue  # Some crawlers store the decoded body under the original headers.
-            if len(record.body) > settings.max_record_bytes:
-                record.body, record.reason = b"", "too_large"
-                break
-    return record
+def _undo_http_encodings(record: Record, http: HeaderMap, settings: Extract) -> None:
+    """Also notes a body that ends before HTTP says that it should."""
+    advertised = (http.get("Content-Length") or "").strip()
+    record.truncated |= advertised.isdecimal() and len(record.body) < float(advertised)
+    encodings = ",".join(http.get(name) or "" for name in ("Content-Encoding", "Transfer-Encoding"))
+    for encoding in filter(DECODERS.__contains__, map(str.strip, reversed(encodings.lower().split(",")))):
+        try:
+            decoded = DECODERS[encoding](io.BytesIO(record.body)).read(settings.max_record_bytes + 1)
+        except OSError:
+            continue  # Some crawlers store the decoded body under the original headers.
+        if len(decoded) > settings.max_record_bytes:
+            record.reason = "too_large"
+            return
+        record.truncated |= encoding == "chunked" and bool(decoded) and b"\n0\r\n" not in record.body[-1024:]
+        record.body = decoded or record.body

@@ -76,12 +76,13 @@ def _extracted(unit: Unit, file: InputFile, chain: Chain | None) -> Iterator[tup
     settings = Extract.model_validate(unit.settings["extract"])
     for number, record in enumerate(read_records(file.uri, settings)):
         banned = not record.reason and chain and record.url and chain.url_reason(record.url)
-        if banned:
-            record.reason, record.body = banned, b""
+        if banned or record.reason:
+            record.reason = banned or record.reason
         elif record.body and (failure := unit.guard.culprits.get(number)):
             record.reason = f"parser_{failure}"
         elif record.body:
             unit.guard.call(number, settings.timeout_seconds, functools.partial(extract_text, record, settings))
+        record.body = b""
         if not record.reason and (not record.text or record.text.isspace()):
             record.reason = "empty_text"
         if not record.id:

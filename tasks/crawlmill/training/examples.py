@@ -34,7 +34,7 @@ def read_examples(
     settings = Extract(text_field=TEXT_FIELDS)
     for file in list_inputs(inputs):
         for record in read_records(file.uri, settings):
-            if record.body:
+            if record.body and not record.reason:
                 extract_text(record, settings)
             if record.reason in ("invalid_json", "no_text"):
                 raise InputError(f"{file.uri}: line {record.offset:,} is not a JSON object with text.")

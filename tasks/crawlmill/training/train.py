@@ -69,7 +69,7 @@ def train(
     path = Path(out)
     path.parent.mkdir(parents=True, exist_ok=True)
     fit(_prepared(learned), [example.label for example in learned], max_words, path)
-    scores = _score(path, held_out), _score(path, tested) if tested else None
+    scores = score(path, held_out), score(path, tested) if tested else None
     sources = ", ".join(Path(name).name + f" (as `{label}`)" * bool(label) for files, label in groups for name in files)
     results = [f"| Held-out sites | {_cells(scores[0])} |"]
     results += (
@@ -101,7 +101,7 @@ def _prepared(examples: list[Example]) -> pa.Array:
     return preprocess(pa.array([example.text for example in examples], TEXT), "keywords", MAX_CHARACTERS)
 
 
-def _score(path: Path, examples: list[Example]) -> Score:
+def score(path: Path, examples: list[Example]) -> Score:
     model = load_fasttext(load_asset(str(path)))
     labels = [label.removeprefix(LABEL_PREFIX) for label in model.labels]
     chances, truth = model.predict(_prepared(examples)), np.array([example.label for example in examples])
@@ -112,5 +112,5 @@ def _score(path: Path, examples: list[Example]) -> Score:
     return Score(len(examples), float(np.mean(np.array(labels)[chances.argmax(axis=1)] == truth)), auc)
 
 
-def _cells(score: Score) -> str:
-    return f"{score.examples:,} | {score.accuracy:.3f} | {'' if score.auc is None else f'{score.auc:.3f}'}"
+def _cells(result: Score) -> str:
+    return f"{result.examples:,} | {result.accuracy:.3f} | {'' if result.auc is None else f'{result.auc:.3f}'}"

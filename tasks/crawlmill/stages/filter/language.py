@@ -43,8 +43,11 @@ def score_with_cld2(pages: Pages, options: filters.Annotator) -> None:
     """Score each language by its share of the text."""
     scores = []
     for text in _living_texts(pages).to_pylist():
-        sample = REFUSED_BY_CLD2.sub(" ", _spread_sample(text, options.max_text_length or len(text)))
-        languages = pycld2.detect(sample, isPlainText=True)[2]
+        sample = _spread_sample(text, options.max_text_length or len(text))
+        try:
+            languages = pycld2.detect(sample, isPlainText=True)[2]
+        except pycld2.error:
+            languages = pycld2.detect(REFUSED_BY_CLD2.sub(" ", sample), isPlainText=True)[2]
         scores.append({LABEL_PREFIX + code: percent / 100 for _, code, percent, _ in languages if code != "un"})
     _annotate(pages, options, scores)
 
