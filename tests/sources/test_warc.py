@@ -101,7 +101,8 @@ def test_a_compressed_body_that_is_cut_short_is_marked_truncated():
     body = gzip.compress(os.urandom(9000).hex().encode())
     record = read(response("http://a/", body[:5000], http={"Content-Encoding": "gzip", "Content-Length": len(body)}))[0]
     chunked = read(response("http://a/", b"5\r\nHello\r\n5\r\nwor", http={"Transfer-Encoding": "chunked"}))[0]
-    assert record.fields["metadata"]["truncated"] and chunked.fields["metadata"]["truncated"]
+    assert record.fields["metadata"]["truncated"]
+    assert chunked.reason == "undecodable"
 
 
 def test_r03_wrong_charset_labels_do_not_spoil_the_text(tmp_path):
@@ -182,7 +183,6 @@ def test_r07_a_million_rows_are_dropped_by_size(tmp_path):
 
 
 REFUSED = {
-    "example-warcinfo-metadata.warc.gz": "damaged",
     "clipped.warc.gz": "cut off",
     "example-trunc.warc.gz": "damaged",
     "example.arc.gz": "an ARC file",

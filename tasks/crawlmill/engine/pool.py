@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, Self, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from crawlmill.engine.guard import IDLE, Guard
 from crawlmill.errors import CrawlmillError
 
@@ -117,6 +119,8 @@ class Pool(Generic[Job, Result]):
 
 def _serve(pipe: "Connection[Any, Any]", work: Callable[[Job, Guard], object], guard: Guard) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops its workers.
+    # Besides competing with the other workers, OpenMP's threads deadlock if the parent used them before the fork.
+    threadpool_limits(1)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     while True:
         job, guard.culprits = pipe.recv()

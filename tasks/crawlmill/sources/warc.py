@@ -1,6 +1,7 @@
 """WARC and WET files."""
 
 import io
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -16,6 +17,7 @@ from crawlmill.storage.compression import Decompressed
 PAGES = (WarcRecordType.response, WarcRecordType.resource, WarcRecordType.conversion, WarcRecordType.revisit)
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 CRAWLER_LIMITS = (1 << 20, 5 << 20)  # Older crawls cut pages at these sizes without saying so.
+ENCODED = re.compile(rb"[0-9a-fA-F]+\r\n|\x1f\x8b|\x28\xb5\x2f\xfd")  # How chunks, gzip and zstd start.
 DECODERS: dict[str, Any] = {
     "chunked": stream_io.ChunkedReader,
     "gzip": stream_io.GzipReader,
@@ -112,9 +114,12 @@ def _undo_http_encodings(record: Record, http: HeaderMap, settings: Extract) -> 
         try:
             decoded = DECODERS[encoding](io.BytesIO(record.body)).read(settings.max_record_bytes + 1)
         except OSError:
-            continue  # Some crawlers store the decoded body under the original headers.
+            if not ENCODED.match(record.body):
+                continue  # Some crawlers store the decoded body under the original headers.
+            record.reason = "undecodable"
+            return
         if len(decoded) > settings.max_record_bytes:
             record.reason = "too_large"
             return
-        record.truncated |= encoding == "chunked" and bool(decoded) and b"\n0\r\n" not in record.body[-1024:]
+        record.truncated |= encoding == "chunked" and bool(decoded) and b"\n0" not in record.body[-1024:]
         record.body = decoded or record.body

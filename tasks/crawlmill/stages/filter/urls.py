@@ -1,6 +1,7 @@
 """Ban lists for URLs. They run before a page is parsed."""
 
 import functools
+import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -44,7 +45,10 @@ def url_rule(options: UrlList, banlist: Asset) -> Callable[[str], bool]:
 
 
 def _entries(banlist: Asset) -> list[str]:
-    return [entry for entry in map(str.strip, banlist.lines()) if not entry.startswith("#")]
+    entries = [entry for entry in map(str.strip, banlist.lines()) if not entry.startswith("#")]
+    if not entries:
+        logging.getLogger(__name__).warning("%s is empty, so it bans nothing.", banlist.location)
+    return entries
 
 
 def _listed_domain(entry: str) -> str:
