@@ -1,27 +1,51 @@
 PYTHON ?= python3
+BASE_IMAGE ?= python:3.11-slim
+COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
 BIN := .venv/bin
-INSTALLED := .venv/installed
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench airflow images up down
 
-demo: $(INSTALLED)
+demo: .venv/has-crawlmill
 	$(BIN)/crawlmill demo --out out
 
-test: $(INSTALLED)
+test: .venv/has-everything
 	$(BIN)/pytest
 
-lint: $(INSTALLED)
+lint: .venv/has-everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(BIN)/cfn-lint deploy/cloudformation.yaml
 
 # make bench DATAMAP=path/to/datamap-rs DOLMA=path/to/dolma
-bench: $(INSTALLED)
+bench: .venv/has-everything
 	$(BIN)/python -m benchmarks.stages $(if $(DATAMAP),--datamap "$(DATAMAP)") $(if $(DOLMA),--dolma "$(DOLMA)")
 	$(BIN)/python -m benchmarks.large
 
-$(INSTALLED): pyproject.toml constraints.txt
+airflow: .venv/has-everything
+	$(BIN)/crawlmill-airflow local
+
+images:
+	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --target airflow --tag crawlmill-airflow .
+	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --target worker --tag crawlmill-worker .
+
+up: images .env
+	$(COMPOSE) up --detach
+	@echo "Airflow is starting at http://127.0.0.1:8080. Log in as admin, with ADMIN_PASSWORD from .env."
+
+down:
+	$(COMPOSE) down
+
+.env:
+	umask 077 && $(PYTHON) deploy/make_secrets.py > $@
+
+.venv/has-crawlmill: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(INSTALL) .
+	touch $@
+
+.venv/has-everything: .venv/has-crawlmill
+	$(INSTALL) ".[airflow,airflow-tests,dev]"
 	touch $@

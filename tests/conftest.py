@@ -2,10 +2,11 @@ import os
 from pathlib import Path
 
 # Set before the product is imported: kernels check their bounds, and nothing reaches the user's cache or real AWS.
-for name in [name for name in os.environ if name.startswith("AWS_") and name != "AWS_CA_BUNDLE"]:
+for name in [name for name in os.environ if name.startswith(("AWS_", "AIRFLOW_")) and name != "AWS_CA_BUNDLE"]:
     del os.environ[name]
 os.environ.update(
     CRAWLMILL_CACHE=str(Path(__file__).parents[1] / ".pytest_cache/crawlmill"),
+    AIRFLOW_HOME=str(Path(__file__).parents[1] / ".pytest_cache/airflow"),
     CRAWLMILL_RETRY_SECONDS="0.002",
     NUMBA_BOUNDSCHECK="1",
     AWS_ACCESS_KEY_ID="dummy",

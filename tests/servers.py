@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 
@@ -92,3 +93,22 @@ def web_server():
             yield server
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def moto(address="127.0.0.1"):
+    """EC2's API, which cannot run here, with a network for workers. Yields the endpoint, a client and `ec2` settings."""
+    import boto3
+
+    endpoint = f"http://{address}:{(port := free_ports(1)[0])}"
+    command = [sys.executable, "-m", "moto.server", "--host", address, "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_until(lambda: socket.create_connection((address, port)).close() is None, 90, "moto")
+            ec2 = boto3.client("ec2", endpoint_url=endpoint)
+            boto3.client("iam", endpoint_url=endpoint).create_instance_profile(InstanceProfileName="worker")
+            subnets = [subnet["SubnetId"] for subnet in ec2.describe_subnets()["Subnets"][:2]]
+            group = ec2.create_security_group(GroupName="workers", Description="workers")["GroupId"]
+            yield endpoint, ec2, {"subnets": subnets, "security_groups": [group], "instance_profile": "worker"}
+        finally:
+            server.kill()

@@ -2,14 +2,16 @@
 
 import hashlib
 import re
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
 from crawlmill.assets.fetch import fetch
-from crawlmill.cache import cached
+from crawlmill.cache import cache_root, cached
 from crawlmill.errors import AssetError, InputError
+from crawlmill.storage import Store
 
 
 class Pin(msgspec.Struct, frozen=True):
@@ -51,7 +53,22 @@ def load_asset(location: str) -> Asset:
     return Asset(checksum, path, location)
 
 
+def copy_pinned(pin: Pin, store: Store, path: str) -> None:
+    """Get an asset from a copy in a store, so that a fleet does not descend on its publisher."""
+
+    def download(destination: Path) -> None:
+        with store.open(path) as stream, destination.open("w+b") as copy:
+            shutil.copyfileobj(stream, copy, 1 << 20)
+            copy.seek(0)
+            if hashlib.file_digest(copy, "sha256").hexdigest() != pin.sha256:
+                raise AssetError(f"{store.address(path)} is not {pin.location}. Delete it and start a new run.")
+
+    cached(f"pinned/{pin.sha256}", download)
+
+
 def load_pinned(pin: Pin) -> Asset:
+    if (copy := cache_root() / "pinned" / pin.sha256).exists():
+        return Asset(pin.sha256, copy, pin.location)
     asset = load_asset(pin.location)
     if asset.sha256 != pin.sha256:
         raise AssetError(f"{pin.location} has changed since this run was planned. Restore it, or start a new run.")

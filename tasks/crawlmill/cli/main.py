@@ -10,13 +10,18 @@ import typer
 from crawlmill.cli import inspecting, models, running
 from crawlmill.errors import CrawlmillError
 
-app = typer.Typer(
-    help="Turn Common Crawl dumps into tokenized, mixed pretraining data.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+
+def new_app(description: str) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+app = new_app("Turn Common Crawl dumps into tokenized, mixed pretraining data.")
 for command in (
     running.demo,
     running.run,
@@ -28,6 +33,7 @@ for command in (
     models.train,
 ):
     app.command()(command)
+app.command(hidden=True)(running.work)
 
 
 class _Messages(logging.Handler):
@@ -36,6 +42,10 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    run_app(app)
+
+
+def run_app(commands: typer.Typer) -> None:
     # Workers are processes, one a core; libraries' own threads would only compete with them.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "RAYON_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
@@ -43,6 +53,6 @@ def main() -> None:
     logging.getLogger("crawlmill").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # Let go of the dataset's lock.
     try:
-        app()
+        commands()
     except (CrawlmillError, OSError) as error:
         sys.exit(f"Error: {error}")

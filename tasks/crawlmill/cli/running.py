@@ -58,3 +58,17 @@ def demo(out: Out = "out", workers: Workers = None) -> None:
         dataset = crawlmill.demo(out, workers=workers, progress=progress)
     show_status(dataset.status(), sys.stdout)
     print(f"Try: crawlmill cat {dataset.uri} --dropped")
+
+
+def work(dataset: str, plan: str, step: str, start: int, end: int, code: str, workers: Workers = None) -> None:
+    """Run one batch of a stored plan. This is what a scheduler's workers call."""
+    from crawlmill.cli.display import plain, progress_bars
+    from crawlmill.errors import CrawlmillError
+    from crawlmill.pipeline.batches import PERMANENT_FAILURE, Batch, is_permanent, run_batch
+
+    try:
+        with progress_bars() as progress:
+            run_batch(Batch(dataset, plan, step, start, end), code, workers, progress)
+    except CrawlmillError as error:
+        print(f"Error: {plain(error)}", file=sys.stderr)
+        sys.exit(PERMANENT_FAILURE if is_permanent(error) else 1)

@@ -63,10 +63,8 @@ class Runner:
 
     def run_units(self, step: Step, indices: Sequence[int], later: Sequence[Step] = ()) -> list[Marker]:
         """Run those of the given units that are not done, and return the markers of them all."""
-        folders = self.state.folders(step, indices)
-        found = self.state.store.map(self.state.marker, folders)
-        markers = {index: marker for index, marker in zip(indices, found, strict=True) if marker}
-        jobs = [_Job(step.name, i, folder) for i, folder in zip(indices, folders, strict=True) if i not in markers]
+        markers, pending = self.state.survey(step, indices)
+        jobs = [_Job(step.name, index, folder) for index, folder in pending.items()]
         if jobs:
             self.prepare([step, *later])
             self.state.break_seal(step)

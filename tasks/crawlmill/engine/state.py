@@ -74,6 +74,12 @@ class State:
                 sizes |= self.store.sizes(root)
         return marker if all(sizes.get(file.path) == file.size for file in marker.files.values()) else None
 
+    def survey(self, step: Step, indices: Sequence[int]) -> tuple[dict[int, Marker], dict[int, str]]:
+        """The markers of those units that are done, and the folders of those that are not."""
+        folders = self.folders(step, indices)
+        found = list(zip(indices, folders, self.store.map(self.marker, folders), strict=True))
+        return {i: marker for i, _, marker in found if marker}, {i: folder for i, folder, marker in found if not marker}
+
     def seal(self, name: str) -> Seal:
         if name not in self._seals:
             self._seals[name] = load(self.store, self._seal_path(name), Seal)

@@ -1,11 +1,13 @@
 """The steps of each stage: what runs, over which units, after what, and under which settings."""
 
+import functools
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
 from crawlmill.engine.records import Step
+from crawlmill.recipe.loading import load_recipe
 from crawlmill.recipe.schema import Recipe
 
 STAGES = "crawlmill.stages."
@@ -60,8 +62,8 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool) -> list[Step]:
     tree = recipe.model_dump(mode="json")
 
     reading = {"extract": tree["extract"], "filter": tree["filter"] if "filter" in on else None}
-    hooks = {"identify": f"{STAGES}extract:identify_file", "prepare": f"{STAGES}extract:prepare"}
-    plan.add("extract.read", f"{STAGES}extract:read", f"{STAGES}extract:file_count", [], reading, **hooks)
+    hooks = {"identify": f"{STAGES}inputs:identify_file", "prepare": f"{STAGES}extract:prepare"}
+    plan.add("extract.read", f"{STAGES}extract:read", f"{STAGES}inputs:file_count", [], reading, **hooks)
     plan.add(LAYOUT, "crawlmill.corpus.layout:lay_out", None, ["extract.read"], tree["layout"])
     if not ids_are_unique:
         plan.per_shard("extract.ids", f"{STAGES}ids:list_ids")
@@ -153,6 +155,13 @@ def release_steps(earlier: list[Step], settings: dict[str, Any]) -> list[Step]:
     plan.add("release.check", f"{STAGES}release:check", None, names, settings)
     plan.add("release.copy", f"{STAGES}release:copy", f"{STAGES}release:copier_count", [*publishing, "release.check"])
     return plan.steps
+
+
+@functools.cache
+def every_step() -> list[Step]:
+    """The steps that a run on one dump can have, whatever its recipe. Only their names and stages mean anything."""
+    steps = plan_steps(load_recipe("dolma3", ["mix.write_shards=true"]), ids_are_unique=True)
+    return steps + release_steps(steps, {})
 
 
 def _only(settings: dict[str, Any], *names: str) -> dict[str, Any]:

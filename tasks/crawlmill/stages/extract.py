@@ -12,7 +12,6 @@ from crawlmill.corpus.tables import CONTENTS, DOCUMENTS, DROPS, TEXT, to_parquet
 from crawlmill.engine.records import Tally
 from crawlmill.engine.state import Inputs
 from crawlmill.engine.unit import Unit
-from crawlmill.errors import NotFound
 from crawlmill.recipe.filters import Filter
 from crawlmill.recipe.schema import Extract
 from crawlmill.sources.listing import InputFile
@@ -20,33 +19,12 @@ from crawlmill.sources.pages import extract_text
 from crawlmill.sources.reading import read_records
 from crawlmill.sources.record import Record
 from crawlmill.stages.filter.chain import Chain
-from crawlmill.storage import locate
+from crawlmill.stages.inputs import input_file
 
 BATCH_CHARACTERS, BATCH_RECORDS = 3 << 20, 8192
 PART_BYTES, PART_RECORDS = 8 << 20, 32_768
 # Drops that point to a fault in the input or the parser, and so are reported besides being counted.
 ALARMING = ("parser_crash", "parser_timeout", "invalid_json", "no_text")
-
-
-def _file(inputs: Inputs, index: int) -> InputFile:
-    return InputFile(*inputs.sources["files"][index])
-
-
-def file_count(inputs: Inputs) -> int:
-    return len(inputs.sources["files"])
-
-
-def identify_file(inputs: Inputs, index: int) -> object:
-    file = _file(inputs, index)
-    if file.dump and file.uri.startswith(
-        "http"
-    ):  # A published dump never changes, and its server is easily overloaded.
-        return file
-    source, name = locate(file.uri)
-    try:
-        return file, source.stamp(name)
-    except NotFound:  # Its unit will say so, while the others go on.
-        return file
 
 
 def _chain(inputs: Inputs) -> Chain | None:
@@ -60,7 +38,7 @@ def prepare(inputs: Inputs) -> None:
 
 
 def read(unit: Unit) -> None:
-    file, chain = _file(unit, unit.index), _chain(unit)
+    file, chain = input_file(unit, unit.index), _chain(unit)
     parts = _Parts(unit, file, filtered=chain is not None)
     for batch in _batches(_extracted(unit, file, chain)):
         with unit.charged_to("filter" if chain else "extract"):

@@ -29,12 +29,22 @@ PARALLEL_REQUESTS = 8
 SINGLE_PUT_BYTES = 32 << 20
 
 
+_make_session: Callable[[], tuple[Any, str | None]] = lambda: (boto3.session.Session(), None)  # noqa: E731
+
+
+def use_session(make: Callable[[], tuple[Any, str | None]]) -> None:
+    """Take this process's boto3 session and S3 endpoint from `make` instead of the environment."""
+    global _make_session
+    _make_session = make
+    _client.cache_clear()
+
+
 @functools.cache
 def _client(process: int, settings: tuple[tuple[str, str], ...]) -> Any:
     """One client a process: connections do not survive a fork."""
-    attempts = int(dict(settings).get("AWS_MAX_ATTEMPTS", 10))
-    config = Config(retries={"mode": "standard", "total_max_attempts": attempts}, max_pool_connections=32)
-    return boto3.session.Session().client("s3", config=config)
+    retries = {"mode": "standard", "total_max_attempts": int(dict(settings).get("AWS_MAX_ATTEMPTS", 10))}
+    session, endpoint = _make_session()
+    return session.client("s3", endpoint_url=endpoint, config=Config(retries=retries, max_pool_connections=32))
 
 
 class S3Store(Store):

@@ -1,0 +1,1 @@
+"""Runs Crawlmill on Airflow 3. All stage logic stays in `crawlmill`."""

@@ -1,0 +1,1 @@
+"""Where batches run: EC2 instances, or this machine."""

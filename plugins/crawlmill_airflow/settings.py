@@ -1,0 +1,123 @@
+"""The deployment's settings. Reading them calls no service."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from crawlmill.assets.fetch import BUNDLED
+from crawlmill.errors import RecipeError
+from crawlmill.pipeline.steps import every_step
+from crawlmill.recipe.base import Count, Positive, Settings, unknown
+from crawlmill.recipe.loading import explain, read_mapping
+from crawlmill.sources.listing import dump_id
+
+POOL = "crawlmill"
+DAG_PREFIX = "crawlmill_"
+AMAZON_LINUX = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
+
+
+def checked_dump(given: object) -> str:
+    if dump := dump_id(str(given).strip()):
+        return dump
+    raise ValueError(f"{given!r} is not a dump id such as CC-MAIN-2024-51")
+
+
+class Workers(Settings):
+    instance_type: str = Field(default="i4i.4xlarge", pattern=r"^i[47]i\.\w+$")
+    units_per_task: Positive = 64
+    max_hours: float = Field(default=4, gt=0, le=168)
+    spot: bool = True
+
+
+class Ec2(Settings):
+    subnets: list[str] = Field(default=[])
+    security_groups: list[str] = Field(default=[])
+    instance_profile: str = ""
+    ami: str = AMAZON_LINUX  # An id, or the SSM parameter that holds one.
+
+
+class Discovery(Settings):
+    enabled: bool = False
+    collinfo: str = "https://index.commoncrawl.org/collinfo.json"
+    schedule: str = "0 6 * * *"
+
+
+class DumpList(Settings):
+    dumps: list[Annotated[str, BeforeValidator(checked_dump)]] = Field(default=[])
+
+
+class Deployment(Settings):
+    enabled: bool = False
+    name: str = Field(default="crawlmill", pattern=r"^[\w-]{1,40}$")
+    out: str = Field(pattern=r"^(/|s3://).")
+    crawl_root: str = "s3://commoncrawl"
+    recipe: str = "dolma3"
+    overrides: list[str] = Field(default=[])
+    dumps_file: str = str(BUNDLED / "configs/dumps.yaml")
+    aws_conn_id: str | None = "aws_default"
+    executor: Literal["ec2", "docker", "process"] = "ec2"
+    image: str = ""
+    docker_options: list[str] = Field(default=[])
+    fleet_size: Positive = 16
+    max_tasks: Positive = Field(default=256, le=1024)
+    retries: Count = 3
+    retry_seconds: Positive = 60
+    poll_seconds: Positive = 30
+    ec2: Ec2 = Field(default_factory=Ec2)
+    workers: Workers = Field(default_factory=Workers)
+    steps: dict[str, Workers] = Field(default={})  # By stage or step.
+    prices: dict[str, float] = Field(default={})
+    discovery: Discovery = Field(default_factory=Discovery)
+
+    @model_validator(mode="after")
+    def _steps_exist(self) -> Self:
+        known = [name for step in every_step() for name in (step.stage, step.name)]
+        if wrong := [name for name in self.steps if name not in known]:
+            raise ValueError(f"steps: {unknown('step', wrong[0], known)}")
+        return self
+
+    def workers_for(self, step: str) -> Workers:
+        stage = next(known.stage for known in every_step() if known.name == step)
+        changes: dict[str, Any] = {}
+        for name in filter(self.steps.__contains__, (stage, step)):
+            changes |= self.steps[name].model_dump(exclude_unset=True)
+        return self.workers.model_copy(update=changes)
+
+    def gaps(self) -> list[str]:
+        """What must be set before a run can start."""
+        wanted = {"enabled: true": self.enabled, "image": self.image or self.executor == "process"}
+        if self.executor == "ec2":
+            wanted |= {f"ec2.{name}": value for name, value in self.ec2}
+            wanted |= {
+                "out, to an s3:// prefix": self.out.startswith("s3://"),
+                "crawl_root, to a URL": "://" in self.crawl_root,
+            }
+        return [name for name, value in wanted.items() if not value]
+
+    def listed_dumps(self) -> list[str]:
+        path = settings_path().parent / self.dumps_file
+        try:
+            return DumpList.model_validate(read_mapping(path)).dumps
+        except ValidationError as error:
+            raise explain(error, path) from None
+
+    def dataset(self, dump: str) -> str:
+        return f"{self.out.rstrip('/')}/{dump}"
+
+
+def settings_path() -> Path:
+    return Path(os.environ.get("CRAWLMILL_DEPLOYMENT") or BUNDLED / "configs/deployment.yaml")
+
+
+def load_deployment() -> Deployment:
+    try:
+        return Deployment.model_validate(read_mapping(settings_path()))
+    except ValidationError as error:
+        raise explain(error, settings_path()) from None
+
+
+def require_ready(deployment: Deployment) -> None:
+    if gaps := deployment.gaps():
+        raise RecipeError(f"Nothing is started until {settings_path()} sets {'; '.join(gaps)}.")

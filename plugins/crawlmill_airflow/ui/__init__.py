@@ -1,0 +1,1 @@
+"""The Crawlmill pages in the Airflow UI."""
