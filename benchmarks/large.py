@@ -47,9 +47,7 @@ def main():
         bare = run([*PEER, "bare_loop", warc])
         stages = crawlmill.Dataset(Path(scratch, "local")).status()["stages"]
     print(f"One WARC of {options.gigabytes} GB: {pages:,} pages, {stages[-1]['docs_out']:,} kept.")
-    print(
-        f"Whole run {ours.cpu:.0f} s, start-up included; bare loop {bare.cpu:.0f} s: {ours.cpu / bare.cpu:.2f}x the time."
-    )
+    print(f"Whole run {ours.cpu:.0f} s with start-up; bare loop {bare.cpu:.0f} s: {ours.cpu / bare.cpu:.2f}x the time.")
     print(f"Largest process: {ours.peak_bytes / 1e9:.2f} GB.")
     print("CPU seconds: " + ", ".join(f"{stage['name']} {stage['cpu_seconds']:.1f}" for stage in stages))
 

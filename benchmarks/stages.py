@@ -104,7 +104,8 @@ class Bench:
         )
         peer(self.texts)
         mine, dolmas = _ids_by_document(self.out / "local/releases"), _ids_by_document(theirs)
-        return f"Same ids as `dolma tokens` for {sum(mine[name] == dolmas.get(name) for name in mine):,} of {len(mine):,} texts."
+        same = sum(mine[name] == dolmas.get(name) for name in mine)
+        return f"Same ids as `dolma tokens` for {same:,} of {len(mine):,} texts."
 
     def agreement(self):
         config, theirs = self.scratch / "text-rules.yaml", self.scratch / "datamap"

@@ -97,7 +97,7 @@ def web_server():
 
 @contextlib.contextmanager
 def moto(address="127.0.0.1"):
-    """EC2's API, which cannot run here, with a network for workers. Yields the endpoint, a client and `ec2` settings."""
+    """A mock of EC2's API, with a network for workers. Yields the endpoint, a client and `ec2` settings."""
     import boto3
 
     endpoint = f"http://{address}:{(port := free_ports(1)[0])}"

@@ -82,7 +82,7 @@ class Fleet:
             encoded = self.ec2.describe_instance_attribute(InstanceId=instance, Attribute="userData")["UserData"][
                 "Value"
             ]
-            # What a real instance has by itself: a route to S3, and its role's keys. One core makes it slow enough to kill.
+            # A real instance has a route to S3 and its role's keys. One core makes this one slow enough to kill.
             given = f"--name {instance} --network {self._network} --cpuset-cpus {min(os.sched_getaffinity(0))}"
             given += " -e AWS_ACCESS_KEY_ID -e AWS_SECRET_ACCESS_KEY -e AWS_EC2_METADATA_DISABLED"
             given += " -e AWS_ENDPOINT_URL=http://s3:8333 -e AWS_MAX_ATTEMPTS=2 -e CRAWLMILL_RETRY_SECONDS"

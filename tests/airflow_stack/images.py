@@ -1,15 +1,15 @@
 """Builds every image that the stack needs without a registry, from Debian's packages and this checkout."""
 
+import os
 import shutil
 import ssl
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-BASE, POSTGRES, S3, AIRFLOW, WORKER = (
-    f"crawlmill-test-{name}" for name in ("base", "postgres", "s3", "airflow", "worker")
-)
+BASE, SERVERS, AIRFLOW, WORKER = (f"crawlmill-test-{name}" for name in ("debian", "servers", "airflow", "worker"))
 # Debian's PostgreSQL, taking the two variables that the official image does.
 POSTGRES_START = """set -e
 export PATH=$PATH:$(echo /usr/lib/postgresql/*/bin) PGDATA=/var/lib/postgresql/data
@@ -32,46 +32,37 @@ def exists(image):
     return bool(shell("docker", "images", "--quiet", image))
 
 
-def _base():
+def _import(root, image, *changes):
+    shell("bash", "-o", "pipefail", "-c", 'tar -C "$0" -c . | docker import "$@"', root, *changes, "-", image)
+
+
+def _bases():
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "root")
-        shell(
-            "debootstrap",
-            "--variant=minbase",
-            "--include=python3,python3-venv,ca-certificates,postgresql",
-            "bookworm",
-            root,
-        )
+        shell("debootstrap", "--variant=minbase", "--include=python3,python3-venv,ca-certificates", "bookworm", root)
         # The build trusts whatever this machine does.
         shutil.copyfile(ssl.get_default_verify_paths().cafile, root / "etc/ssl/host.pem")
         (root / "etc/pip.conf").write_text("[global]\ncert = /etc/ssl/host.pem\ntimeout = 180\n")
-        shell("tar", "-C", root, "-cf", f"{folder}/root.tar", ".")
-        shell("docker", "import", f"{folder}/root.tar", BASE)
+        _import(root, BASE)
 
-
-def _derived(image, lines, files):
-    with tempfile.TemporaryDirectory() as folder:
-        for name, data in (files | {"Dockerfile": "\n".join([f"FROM {BASE}", *lines]).encode()}).items():
-            Path(folder, name).write_bytes(data)
-            Path(folder, name).chmod(0o755)
-        shell("docker", "build", "--tag", image, folder)
+        (root / "usr/sbin/policy-rc.d").touch(0o755)
+        (root / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")  # Installing must start no server.
+        quietly = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        shell("chroot", root, "apt-get", "install", "--yes", "--no-install-recommends", "postgresql", env=quietly)
+        shell("chroot", root, "install", "-d", "-m", "700", "-o", "postgres", "/var/lib/postgresql/data")
+        shutil.copy(shutil.which("weed"), root / "usr/bin")
+        (root / "start").write_text(POSTGRES_START)
+        _import(root, SERVERS, '--change=CMD ["/sbin/runuser", "-u", "postgres", "bash", "/start"]')
 
 
 def build_all():
-    if not exists(BASE):
-        _base()
-    lines = ["COPY start /", "USER postgres", "RUN mkdir -m 700 /var/lib/postgresql/data", 'CMD ["bash", "/start"]']
-    _derived(POSTGRES, lines, {"start": POSTGRES_START.encode()})
-    _derived(S3, ["COPY weed /usr/bin/"], {"weed": Path(shutil.which("weed")).read_bytes()})
-    for target, image in (("worker", WORKER), ("airflow", AIRFLOW)):
-        shell(
-            "docker",
-            "build",
-            "--network=host",
-            f"--build-arg=BASE_IMAGE={BASE}",
-            "--target",
-            target,
-            "--tag",
-            image,
-            ROOT,
-        )
+    if not (exists(BASE) and exists(SERVERS)):
+        _bases()
+
+    def build(target, image):
+        options = ["--network=host", f"--build-arg=BASE_IMAGE={BASE}", f"--target={target}", f"--tag={image}"]
+        shell("docker", "build", *options, ROOT)
+
+    build("source", "crawlmill-test-source")
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(build, ("worker", "airflow"), (WORKER, AIRFLOW)))

@@ -41,7 +41,7 @@ def stack(shared, tmp_path_factory):
     (settings := folder / "settings").mkdir()
     secrets = dict(line.split("=", 1) for line in shell(sys.executable, ROOT / "deploy/make_secrets.py").split())
     ports = dict(zip(("AIRFLOW_PORT", "S3_PORT"), map(str, servers.free_ports(2)), strict=True))
-    variables = {"AIRFLOW_IMAGE": images.AIRFLOW, "POSTGRES_IMAGE": images.POSTGRES, "S3_IMAGE": images.S3}
+    variables = {"AIRFLOW_IMAGE": images.AIRFLOW, "POSTGRES_IMAGE": images.SERVERS, "S3_IMAGE": images.SERVERS}
     variables |= secrets | ports | {"SETTINGS_FOLDER": str(settings)}
     s3 = {"AWS_ACCESS_KEY_ID": secrets["S3_ACCESS_KEY"], "AWS_SECRET_ACCESS_KEY": secrets["S3_SECRET_KEY"]}
     s3["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{ports['S3_PORT']}"
@@ -225,3 +225,20 @@ def test_preflight_passes_and_the_worker_image_is_lean(stack, shared):
         shell("docker", "run", "--rm", "--network=none", "--entrypoint=python", images.WORKER, "-c", script)
         == "50000 None\n"
     )
+
+
+def test_the_same_shards_run_in_local_containers(stack, crawl, tmp_path, monkeypatch):
+    from crawlmill_airflow.operators import BatchOperator
+    from crawlmill_airflow.sensors import pointers
+    from crawlmill_airflow.settings import load_deployment
+    from tests.airflow_plugin.conftest import planned, task_context
+
+    settings = {"enabled": True, "executor": "docker", "image": images.WORKER, "docker_options": ["--network=none"]}
+    (tmp_path / "deployment.yaml").write_text(
+        yaml.dump(settings | {"out": str(tmp_path / "out"), "crawl_root": str(crawl)})
+    )
+    monkeypatch.setenv("CRAWLMILL_DEPLOYMENT", str(tmp_path / "deployment.yaml"))
+    state = planned(load_deployment())
+    BatchOperator(task_id="read", **pointers(state, "extract.read", load_deployment())[0]).execute(task_context(state))
+    markers, missing = state.survey(state.steps["extract.read"], range(4))
+    assert (sum(marker.tallies["extract"].docs_in for marker in markers.values()), missing) == (240, {})

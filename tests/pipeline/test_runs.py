@@ -93,7 +93,8 @@ def test_r14_r26_only_what_depends_on_a_change_is_redone(change, redone, crawl, 
 
 def test_r26_a_changed_input_or_model_file_is_noticed(crawl, tmp_path):
     root, banned = copy_of(crawl, tmp_path / "crawl"), tmp_path / "banned.txt"
-    step = f"filter.pipeline.ours={{name: url_substring_filter, kwargs: {{banlist_file: {banned}, exact_domain_match: true}}}}"
+    kwargs = f"{{banlist_file: {banned}, exact_domain_match: true}}"
+    step = f"filter.pipeline.ours={{name: url_substring_filter, kwargs: {kwargs}}}"
     banned.write_text("none.example")
     run_dump(root, tmp_path, step, stages=["filter"])
     first = min(root.rglob("*.warc.gz"))

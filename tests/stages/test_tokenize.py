@@ -104,7 +104,8 @@ release, work = sys.argv[1:]
 # OLMo-core looks for mix lists inside its own package; only that look-up is redirected.
 mixes._get_data_mix_path = lambda name: contextlib.nullcontext(pathlib.Path(release, "mix/mix.txt"))
 options = dict(tokenizer=TokenizerConfig.gpt2(), mix_base_dir=release, sequence_length=64, work_dir=work)
-fixed, padded = (kind.from_data_mix(DataMix.dolma17, **options).build() for kind in (NumpyFSLDatasetConfig, NumpyPaddedFSLDatasetConfig))
+kinds = NumpyFSLDatasetConfig, NumpyPaddedFSLDatasetConfig
+fixed, padded = (kind.from_data_mix(DataMix.dolma17, **options).build() for kind in kinds)
 fixed.prepare(), padded.prepare()
 print(json.dumps([len(fixed), fixed[0]["input_ids"].tolist(), len(padded)]))
 """

@@ -11,7 +11,7 @@ import msgspec
 from crawlmill.assets.fetch import fetch
 from crawlmill.cache import cache_root, cached
 from crawlmill.errors import AssetError, InputError
-from crawlmill.storage import Store
+from crawlmill.storage import Store, read_uri
 
 
 class Pin(msgspec.Struct, frozen=True):
@@ -27,11 +27,8 @@ class Asset:
 
     def lines(self) -> list[str]:
         """The non-blank lines of a plain or compressed text file."""
-        from crawlmill.storage.compression import Decompressed
-
         try:
-            with self.path.open("rb") as stream:
-                text = Decompressed(stream).readall().decode("utf-8-sig")
+            text = read_uri(str(self.path)).decode("utf-8-sig")
         except (InputError, UnicodeDecodeError) as error:
             raise AssetError(f"{self.location} is not a list in UTF-8: {error}.") from None
         if "\0" in text:

@@ -22,7 +22,7 @@ from crawlmill.assets.pins import Asset
 from crawlmill.cache import cached
 from crawlmill.errors import AssetError, InputError
 from crawlmill.kernels.strings import offsets_of
-from crawlmill.storage.compression import Decompressed
+from crawlmill.storage import read_uri
 
 Ids = NDArray[np.uint32]
 # A rank file does not say which encoding it is; its length does, and tiktoken then checks its hash.
@@ -142,12 +142,8 @@ class _Tiktoken(Tokenizer):
 
 @functools.cache
 def load_tokenizer(asset: Asset) -> Tokenizer:
-    def unpack(destination: Path) -> None:
-        with asset.path.open("rb") as stream:
-            destination.write_bytes(Decompressed(stream).readall())
-
     try:
-        path = cached(f"tokenizers/{asset.sha256}", unpack)
+        path = cached(f"tokenizers/{asset.sha256}", lambda plain: plain.write_bytes(read_uri(str(asset.path))))
     except InputError as error:
         raise AssetError(f"{asset.location}: {error}.") from None
     with path.open("rb") as stream:

@@ -1,7 +1,6 @@
 """Turns the user's inputs into a sorted list of files."""
 
 import glob
-import io
 import logging
 import re
 from collections import Counter
@@ -45,12 +44,10 @@ def list_inputs(inputs: Sequence[str], crawl_root: str = COMMON_CRAWL, exclude: 
 
 
 def _dump_files(dump: str, crawl_root: str) -> list[InputFile]:
-    from crawlmill.storage.compression import Decompressed
-
     root = crawl_root.rstrip("/") if "://" in crawl_root else open_store(crawl_root).uri
     listing = f"{root}/crawl-data/{dump}/warc.paths.gz"
     try:
-        lines = Decompressed(io.BytesIO(read_uri(listing))).readall().decode("utf-8-sig").splitlines()
+        lines = read_uri(listing).decode("utf-8-sig").splitlines()
     except NotFound as error:
         raise InputError(f"{error} Check the dump id and --crawl-root.") from None
     except (InputError, UnicodeDecodeError) as error:

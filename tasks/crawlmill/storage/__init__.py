@@ -34,6 +34,9 @@ def locate(uri: str) -> tuple[Source, str]:
 
 
 def read_uri(uri: str) -> bytes:
+    """A small file's content, decompressed if need be."""
+    from crawlmill.storage.compression import Decompressed
+
     source, name = locate(uri)
     with source.open(name) as stream:
-        return stream.read()
+        return Decompressed(stream).readall()
