@@ -2,7 +2,7 @@ PYTHON ?= python3
 BASE_IMAGE ?= python:3.11-slim
 COMPOSE ?= $(shell docker compose version >/dev/null 2>&1 && echo docker compose || echo docker-compose)
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --prefer-binary --constraint constraints.txt --editable
 
 .PHONY: demo test lint bench airflow images up down
 
@@ -28,8 +28,8 @@ airflow: .venv/has-everything
 	$(BIN)/crawlmill-airflow local
 
 images:
-	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --target airflow --tag crawlmill-airflow .
-	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --target worker --tag crawlmill-worker .
+	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --build-arg EXTRAS=airflow,postgres --tag crawlmill-airflow .
+	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --tag crawlmill-worker .
 
 up: images .env
 	$(COMPOSE) up --detach

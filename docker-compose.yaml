@@ -2,6 +2,7 @@
 x-airflow: &airflow
   image: ${AIRFLOW_IMAGE:-crawlmill-airflow}
   init: true
+  entrypoint: env  # Instead of the image's `crawlmill`.
   restart: unless-stopped
   depends_on:
     init: {condition: service_completed_successfully}
@@ -16,10 +17,14 @@ x-airflow: &airflow
     AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://api:8080/execution/
     AIRFLOW__CORE__EXECUTOR: LocalExecutor
     AIRFLOW__CORE__FERNET_KEY: ${FERNET_KEY:?run make up}
+    AIRFLOW__CORE__LOAD_EXAMPLES: "false"
     AIRFLOW__CORE__PARALLELISM: "8"
     AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE: /var/lib/airflow/passwords.json
     AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS: admin:admin
-    AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg2://airflow:${POSTGRES_PASSWORD:?run make up}@postgres/airflow
+    AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST: >-
+      [{"name": "crawlmill", "classpath": "crawlmill_airflow.bundle.CrawlmillBundle", "kwargs": {}}]
+    AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg://airflow:${POSTGRES_PASSWORD:?run make up}@postgres/airflow
+    AIRFLOW_HOME: /var/lib/airflow
     AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:?run make up}
     AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?run make up}
     AWS_DEFAULT_REGION: us-east-1

@@ -59,10 +59,9 @@ def build_all():
     if not (exists(BASE) and exists(SERVERS)):
         _bases()
 
-    def build(target, image):
-        options = ["--network=host", f"--build-arg=BASE_IMAGE={BASE}", f"--target={target}", f"--tag={image}"]
+    def build(extras, image):
+        options = ["--network=host", f"--build-arg=BASE_IMAGE={BASE}", f"--build-arg=EXTRAS={extras}", f"--tag={image}"]
         shell("docker", "build", *options, ROOT)
 
-    build("source", "crawlmill-test-source")
     with ThreadPoolExecutor() as threads:
-        list(threads.map(build, ("worker", "airflow"), (WORKER, AIRFLOW)))
+        list(threads.map(build, ("", "airflow,postgres"), (WORKER, AIRFLOW)))

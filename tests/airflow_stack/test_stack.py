@@ -52,7 +52,7 @@ def stack(shared, tmp_path_factory):
         )
 
     try:
-        compose("up", "--no-start")
+        compose("up", "--no-start", "postgres")  # Makes the network, on whose gateway moto listens.
         gateway = shell(
             "docker", "network", "inspect", f"{project}_default", "-f", "{{(index .IPAM.Config 0).Gateway}}"
         ).strip()
