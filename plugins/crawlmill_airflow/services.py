@@ -1,6 +1,7 @@
 """Sets Airflow up for Crawlmill, and runs it on one machine without Docker."""
 
 import base64
+import contextlib
 import json
 import os
 import secrets
@@ -13,6 +14,7 @@ from crawlmill.recipe.loading import as_yaml
 from crawlmill_airflow.settings import POOL, Deployment
 
 AIRFLOW = [sys.executable, "-m", "airflow"]
+STOP_SECONDS = 15
 BUNDLES = [{"name": "crawlmill", "classpath": "crawlmill_airflow.bundle.CrawlmillBundle", "kwargs": {}}]
 
 
@@ -95,4 +97,6 @@ def serve(home: Path, port: int) -> None:
         for process in running.values():
             process.terminate()
         for process in running.values():
-            process.wait()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(STOP_SECONDS)
+            process.kill()  # The triggerer can hang if it is signalled twice, as Ctrl-C and this loop do.

@@ -22,7 +22,7 @@ class InstanceTrigger(BaseTrigger):
     """Fires when the instance has ended or its time is up. Times are absolute, so they survive a restart."""
 
     def __init__(self, instance: str, launched: float, deadline: float, poll_seconds: float) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.instance, self.launched, self.deadline, self.poll_seconds = instance, launched, deadline, poll_seconds
 
     def serialize(self) -> tuple[str, dict[str, Any]]:

@@ -63,5 +63,12 @@ def build_all():
         options = ["--network=host", f"--build-arg=BASE_IMAGE={BASE}", f"--build-arg=EXTRAS={extras}", f"--tag={image}"]
         shell("docker", "build", *options, ROOT)
 
+    # What the two share is built first. Racing, each would make its own, and one would miss the cache next time.
+    shared_part = (ROOT / "Dockerfile").read_text().rpartition("\nRUN ")[0]
+    shell("docker", "build", "--network=host", f"--build-arg=BASE_IMAGE={BASE}", "--file=-", ROOT, input=shared_part)
     with ThreadPoolExecutor() as threads:
         list(threads.map(build, ("", "airflow,postgres"), (WORKER, AIRFLOW)))
+
+
+if __name__ == "__main__":
+    build_all()
