@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import xxhash
 
-import crawlmill
 from crawlmill.assets.pins import Pin, copy_pinned, load_pinned
 from crawlmill.engine.pool import default_workers
 from crawlmill.engine.records import Marker, Plan
@@ -50,7 +49,7 @@ class Batch(NamedTuple):
 
 @functools.cache
 def code_fingerprint() -> str:
-    files = sorted(Path(crawlmill.__file__).parent.rglob("*.py"))
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
     return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in files))
 
 
