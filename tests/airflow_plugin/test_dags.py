@@ -22,7 +22,7 @@ from crawlmill_airflow.operators import BatchOperator
 from crawlmill_airflow.sensors import StepGate, pointers
 from crawlmill_airflow.settings import load_deployment, require_ready
 from tests.airflow_plugin.conftest import planned, task_context
-from tests.helpers import copy_of
+from tests.helpers import copy_of, write_crawl
 
 PARSE = """
 import json, runpy, sys
@@ -103,6 +103,13 @@ def test_a_gate_names_the_missing_shards_and_opens_when_they_are_done(deploy, cr
     assert gate.poke(task_context(state)).xcom_value[0]["label"] == "unit 0"
     attempts = History(state.store.uri, "manual").attempts()
     assert [(attempt.start, attempt.outcome) for attempt in attempts] == [(0, "success"), (2, "failed"), (2, "success")]
+
+
+def test_a_local_process_reaches_s3_without_an_airflow_connection(deploy, bucket):
+    deployment = deploy(out=f"{bucket}/out", crawl_root=write_crawl(f"{bucket}/crawl", pages=3))
+    state = planned(deployment)
+    BatchOperator(task_id="read", **pointers(state, "extract.read", deployment)[0]).execute(task_context(state))
+    assert state.survey(state.steps["extract.read"], range(4))[1] == {}
 
 
 def test_a_worker_with_other_code_refuses_to_work(deploy, crawl):
