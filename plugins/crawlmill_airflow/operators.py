@@ -67,13 +67,21 @@ class BatchOperator(BaseOperator):
             started=now(),
         )
         if deployment.executor == "ec2":
-            return self._launch(context, deployment, history, attempt, waits)
+            return self._launch(context, deployment, history, attempt, waits, may_use_spot=len(earlier) < SPOT_TRIES)
         return self._run_here(deployment, history, attempt)
 
     def _batch_tag(self) -> dict[str, str]:
         return {"batch": f"{self.dag_id}/{self.batch.step}/{self.batch.start}"}
 
-    def _launch(self, context: Context, deployment: Deployment, history: History, attempt: Attempt, waits: int) -> None:
+    def _launch(
+        self,
+        context: Context,
+        deployment: Deployment,
+        history: History,
+        attempt: Attempt,
+        waits: int,
+        may_use_spot: bool,
+    ) -> None:
         from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 
         from crawlmill_airflow.fleets.ec2 import Ec2Fleet, NoCapacity, lifetime
@@ -83,7 +91,7 @@ class BatchOperator(BaseOperator):
         user_data = fleet.user_data(self.batch.command(), history.store.address(history.log_path(attempt.id)), workers)
         tags = run_tags(self.dag_id, context["run_id"]) | self._batch_tag()
         try:
-            spot = workers.spot and len(history.attempts(attempt.step, attempt.start)) < SPOT_TRIES
+            spot = workers.spot and may_use_spot
             attempt.machine, attempt.spot = fleet.launch(f"{attempt.id}-{waits}", user_data, workers, tags, spot)
             attempt.instance_type, attempt.hourly_price = (
                 workers.instance_type,

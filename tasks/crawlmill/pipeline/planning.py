@@ -42,7 +42,8 @@ def pin_assets(recipe: Recipe) -> dict[str, Pin]:
 
 def make_plan(recipe: Recipe, pins: dict[str, Pin], files: Sequence[InputFile], skipped: Sequence[str] = ()) -> Plan:
     """`skipped` names the files that the user agreed to go without."""
-    files = [file for file in files if file.name not in set(skipped)]
+    left_out = set(skipped)
+    files = [file for file in files if file.name not in left_out]
     # A dump's record ids are UUIDs. Other sources repeat theirs, or have none.
     steps = plan_steps(recipe, ids_are_unique=len({file.dump for file in files}) == 1 and files[0].dump is not None)
     for step in steps:
