@@ -17,6 +17,8 @@ COMMAND = [sys.executable, "-m", "crawlmill"]
 GPT2 = "hf://openai-community/gpt2/tokenizer.json"
 # Small enough that the sample crawl takes several shards and partitions.
 SPREAD = ["layout.shard_bytes=100000", "layout.partitions=3"]
+SPILLING = "layout.bin_bytes=400"  # Every global step then works through many bins on disk.
+DEDUP = ["exact", "minhash", "substring"]
 
 
 def require(present, reason):
@@ -50,6 +52,16 @@ def run_texts(texts, folder, stages, *overrides, **options):
     rows = [{"id": number, "text": text, "created": 2_000_000_000 - number} for number, text in enumerate(texts)]
     files = [write_jsonl(folder / f"in/{part}.jsonl", rows[part::3]) for part in range(min(3, len(rows)))]
     return run_files(files, folder, stages, *overrides, **options)
+
+
+def month(folder, number, texts, *overrides, **options):
+    """The dataset `m<number>`, of texts by id. Later months are newer, and so within one are earlier texts."""
+    pairs = texts.items() if isinstance(texts, dict) else texts
+    rows = [{"id": name, "text": text, "created": 10**9 + 10**6 * number - n} for n, (name, text) in enumerate(pairs)]
+    options = {"name": f"m{number}", "stages": DEDUP, "recipe": "starter"} | options
+    return crawlmill.run(
+        write_jsonl(folder / f"in/{number}.jsonl", rows), folder / "out", overrides=overrides, **options
+    )
 
 
 def run_archive(data, folder, *overrides, stages="extract", name="pages.warc.gz"):

@@ -70,10 +70,12 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         if self.path not in server.files or (isinstance(action, int) and action != 200):
             return self.send_error(action if self.path in server.files else 404)
         data = server.files[self.path]
-        start = int(self.headers.get("Range", "=0-").partition("=")[2].rstrip("-")) if server.ranges else 0
-        self.send_response(206 if start else 200)
-        if start:
-            self.send_header("Content-Range", f"bytes {start}-{len(data) - 1}/{len(data)}")
+        asked = server.ranges and self.headers.get("Range")
+        first, _, last = (asked or "=0-").partition("=")[2].partition("-")
+        start, size, data = int(first), len(data), data[: int(last) + 1 if last else None]
+        self.send_response(206 if asked else 200)
+        if asked:
+            self.send_header("Content-Range", f"bytes {start}-{len(data) - 1}/{size}")
         self.send_header("Content-Length", str(len(data) - start))
         self.end_headers()
         with contextlib.suppress(ConnectionError):

@@ -16,16 +16,10 @@ ec2:
 workers: {instance_type: i4i.4xlarge, units_per_task: 64, max_hours: 4}
 steps:
   extract.read: {instance_type: i4i.32xlarge, units_per_task: 1024}
-  minhash.connect: {instance_type: i4i.8xlarge}
 
-# Dollars an hour on demand in us-east-1, from third-party tables. Check them against your own bill.
-prices:
-  i4i.large: 0.17
-  i4i.2xlarge: 0.69
-  i4i.4xlarge: 1.37
-  i4i.8xlarge: 2.75
-  i4i.16xlarge: 5.49
-  i4i.32xlarge: 10.98
+max_dollars: null  # A run launches nothing more once it has spent this.
+prices: {}  # Dollars an hour by instance type, where they differ from prices.yaml.
+pools: {}  # Such as {web: {keep: newest}}, which pools every released dump after each release.
 
 discovery:
   enabled: false

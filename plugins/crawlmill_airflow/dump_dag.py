@@ -1,5 +1,6 @@
-"""The factory of the DAG for each dump."""
+"""The factory of the DAG for each dump and each pool."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -11,7 +12,7 @@ from crawlmill_airflow import run_tasks
 from crawlmill_airflow.discovery import registered_dumps
 from crawlmill_airflow.operators import BatchOperator
 from crawlmill_airflow.sensors import PLAN_TASK, StepGate
-from crawlmill_airflow.settings import DAG_PREFIX, POOL, Deployment, load_deployment
+from crawlmill_airflow.settings import DAG_PREFIX, POOL, POOL_DAG_PREFIX, Deployment, load_deployment
 
 
 def dump_dags() -> list[DAG]:
@@ -22,34 +23,57 @@ def dump_dags() -> list[DAG]:
     return [dump_dag(dump, deployment) for dump in sorted({*deployment.listed_dumps(), *registered_dumps()})]
 
 
-def _form() -> dict[str, Any]:
-    lines: dict[str, Any] = {"type": ["null", "array"], "items": {"type": "string"}}
+def pool_dags() -> list[DAG]:
+    deployment = load_deployment()
+    return [pool_dag(name, deployment) for name in deployment.pools]
+
+
+def _lines(description: str) -> Param:
+    return Param(None, type=["null", "array"], items={"type": "string"}, description=description)
+
+
+def _form(**own: Param) -> dict[str, Any]:
     return {
         "recipe": Param(
             None, type=["null", "string"], description="A built-in recipe or a file. Empty: the deployment's."
         ),
-        "overrides": Param(None, **lines, description="key.path=value, one a line."),
-        "limit_files": Param(None, type=["null", "integer"], minimum=1, description="Read only the first files."),
-        "skip_files": Param(None, **lines, description="Damaged files to publish without, one a line."),
+        "overrides": _lines("key.path=value, one a line."),
+        **own,
+        "max_dollars": Param(
+            None, type=["null", "number"], minimum=0, description="Launch nothing past this. Empty: the deployment's."
+        ),
     }
 
 
 def dump_dag(dump: str, deployment: Deployment) -> DAG:
+    form = _form(
+        limit_files=Param(None, type=["null", "integer"], minimum=1, description="Read only the first files."),
+        skip_files=_lines("Damaged files to publish without, one a line."),
+    )
+    options = {"dag_id": DAG_PREFIX + dump, "description": f"{dump} to mixed training tokens", "params": form}
+    return _dag(dump, run_tasks.plan_dump, [run_tasks.RELEASES], deployment, schedule=None, **options)
+
+
+def pool_dag(name: str, deployment: Deployment) -> DAG:
+    """Its own release is not announced on the dumps' asset, which would start it again."""
+    schedule = [Asset(name=run_tasks.RELEASES)] if deployment.pools[name].follow else None
+    options = {"dag_id": POOL_DAG_PREFIX + name, "description": "Dumps deduplicated together", "params": _form()}
+    return _dag(name, run_tasks.plan_pool, [], deployment, schedule=schedule, **options)
+
+
+def _dag(dataset: str, plan: Callable[[str], object], assets: list[str], deployment: Deployment, **options: Any) -> DAG:
     """Every step that a recipe can have is here; those that a run's recipe lacks are skipped."""
     retrying = {"retries": deployment.retries, "retry_delay": timedelta(seconds=deployment.retry_seconds)}
     with DAG(
-        DAG_PREFIX + dump,
-        description=f"{dump} to mixed training tokens",
-        schedule=None,
-        params=_form(),
+        **options,
         default_args=retrying | {"trigger_rule": "none_failed"},
         max_active_runs=1,
         max_active_tasks=deployment.max_tasks,
-        is_paused_upon_creation=False,  # It has no schedule, so it runs only when asked.
+        is_paused_upon_creation=False,  # It runs only when asked, by a user or by the deployment's settings.
         tags={"crawlmill"},
     ) as dag:
         before: Any = PythonOperator(
-            task_id=PLAN_TASK, python_callable=run_tasks.plan, op_args=[dump], show_return_value_in_logs=False
+            task_id=PLAN_TASK, python_callable=plan, op_args=[dataset], show_return_value_in_logs=False
         )
         steps = every_step()
         groups = {stage: TaskGroup(stage) for stage in dict.fromkeys(step.stage for step in steps)}
@@ -67,13 +91,13 @@ def dump_dag(dump: str, deployment: Deployment) -> DAG:
             )
             shards.expand_kwargs(XComArg(before)) >> gate
             before = gate
-        outlets = [Asset(name=dag.dag_id), Asset(name=run_tasks.RELEASES)]
+        outlets = [Asset(name=name) for name in (dag.dag_id, *assets)]
         publish = PythonOperator(task_id="publish", python_callable=run_tasks.publish, outlets=outlets)
         # As a teardown it runs even if the run is failed by hand, and its success cannot turn a failed run green.
         (
             before
             >> publish
-            >> PythonOperator(task_id="sweep", python_callable=run_tasks.sweep, op_args=[dump]).as_teardown()
+            >> PythonOperator(task_id="sweep", python_callable=run_tasks.sweep, op_args=[dataset]).as_teardown()
         )
     return dag
 

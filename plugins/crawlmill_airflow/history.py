@@ -55,6 +55,16 @@ class Attempt(msgspec.Struct, kw_only=True):
     def hours(self) -> float:
         return ((self.ended or now()) - self.started).total_seconds() / 3600
 
+    @property
+    def dollars(self) -> float:
+        return self.hours * (self.hourly_price or 0)
+
+
+class _Spent(msgspec.Struct):
+    step: str
+    dollars: float
+    format: int = FORMAT
+
 
 class History:
     """One DAG run's records."""
@@ -85,6 +95,16 @@ class History:
                 attempt.outcome, attempt.ended = "stopped", now()
                 self.save_attempt(attempt)
 
+    def close_step(self, step: str) -> None:
+        """Total a finished step's cost, so that later launches need not read its attempts."""
+        if dollars := sum(attempt.dollars for attempt in self.attempts(step)):
+            save(self.store, f"history/spent/{self.key}/{step}.json", _Spent(step, dollars))
+
+    def spent(self, step: str) -> float:
+        """Dollars so far, with those of instances still running, for a run that is at this step."""
+        closed = _load_all(self.store.uri, f"history/spent/{self.key}", _Spent)
+        return sum(each.dollars for each in closed if each.step != step) + sum(a.dollars for a in self.attempts(step))
+
     def log_path(self, attempt_id: str) -> str:
         return f"history/logs/{self.key}/{attempt_id}.log"
 
@@ -108,7 +128,7 @@ def with_totals(run: Run, attempts: list[Attempt]) -> Run:
         run,
         attempts=len(attempts),
         instance_hours=sum(attempt.hours for attempt in instances),
-        dollars=sum(attempt.hours * (attempt.hourly_price or 0) for attempt in instances),
+        dollars=sum(attempt.dollars for attempt in instances),
         unpriced=sorted({str(attempt.instance_type) for attempt in instances if attempt.hourly_price is None}),
     )
 

@@ -16,6 +16,7 @@ from crawlmill_airflow.links import MarkersLink, WorkerLogLink
 from crawlmill_airflow.settings import Deployment, require_ready
 
 if TYPE_CHECKING:
+    from crawlmill_airflow.fleets.ec2 import Ec2Fleet
     from crawlmill_airflow.fleets.local import LocalWorker
 
 SPOT_TRIES = 2  # Later tries are on demand, so that interruptions cannot starve a batch.
@@ -25,6 +26,20 @@ LOG_LINES = 500
 
 def run_tags(dag_id: str, run_id: str) -> dict[str, str]:
     return {"dag": dag_id, "run": fingerprint(run_id)}
+
+
+def _spending_refusal(history: History, step: str, deployment: Deployment) -> str | None:
+    run = history.run()
+    if (cap := run.params.get("max_dollars") if run else deployment.max_dollars) is None:
+        return None
+    if unpriced := deployment.unpriced():
+        return f"The spending cap cannot be kept, because `prices` lacks {', '.join(unpriced)}."
+    if (spent := history.spent(step)) >= cap:
+        return (
+            f"This run has spent ${spent:,.2f} and its cap is ${cap:,.2f}, so nothing more is launched. "
+            "To go on, trigger a new run, which has its own max_dollars and reuses finished work."
+        )
+    return None
 
 
 class BatchOperator(BaseOperator):
@@ -45,10 +60,11 @@ class BatchOperator(BaseOperator):
         history = History(batch.dataset, context["run_id"])
         # An earlier attempt's instance is ended, not adopted: its trigger may be ending it already.
         earlier = history.attempts(batch.step, batch.start)
+        fleet = None
         if deployment.executor == "ec2":
             from crawlmill_airflow.fleets.ec2 import Ec2Fleet
 
-            for instance in Ec2Fleet(deployment).terminate_tagged(self._batch_tag()):
+            for instance in (fleet := Ec2Fleet(deployment)).terminate_tagged(self._batch_tag()):
                 self.log.info("Ended %s, left by an earlier attempt.", instance)
         history.stop_open_attempts(earlier)
 
@@ -66,8 +82,14 @@ class BatchOperator(BaseOperator):
             label=self.shard_label,
             started=now(),
         )
-        if deployment.executor == "ec2":
-            return self._launch(context, deployment, history, attempt, waits, may_use_spot=len(earlier) < SPOT_TRIES)
+        if fleet:
+            if refusal := _spending_refusal(history, batch.step, deployment):
+                attempt.outcome, attempt.cause, attempt.ended = "failed", refusal, attempt.started
+                history.save_attempt(attempt)
+                raise AirflowFailException(refusal)
+            return self._launch(
+                context, deployment, fleet, history, attempt, waits, may_use_spot=len(earlier) < SPOT_TRIES
+            )
         return self._run_here(deployment, history, attempt)
 
     def _batch_tag(self) -> dict[str, str]:
@@ -77,6 +99,7 @@ class BatchOperator(BaseOperator):
         self,
         context: Context,
         deployment: Deployment,
+        fleet: "Ec2Fleet",
         history: History,
         attempt: Attempt,
         waits: int,
@@ -84,10 +107,10 @@ class BatchOperator(BaseOperator):
     ) -> None:
         from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 
-        from crawlmill_airflow.fleets.ec2 import Ec2Fleet, NoCapacity, lifetime
+        from crawlmill_airflow.fleets.ec2 import NoCapacity, lifetime
         from crawlmill_airflow.triggers import InstanceTrigger
 
-        fleet, workers = Ec2Fleet(deployment), deployment.workers_for(attempt.step)
+        workers = deployment.workers_for(attempt.step)
         user_data = fleet.user_data(self.batch.command(), history.store.address(history.log_path(attempt.id)), workers)
         tags = run_tags(self.dag_id, context["run_id"]) | self._batch_tag()
         try:
@@ -95,7 +118,7 @@ class BatchOperator(BaseOperator):
             attempt.machine, attempt.spot = fleet.launch(f"{attempt.id}-{waits}", user_data, workers, tags, spot)
             attempt.instance_type, attempt.hourly_price = (
                 workers.instance_type,
-                deployment.prices.get(workers.instance_type),
+                deployment.hourly_prices().get(workers.instance_type),
             )
             history.save_attempt(attempt)
         except NoCapacity as error:

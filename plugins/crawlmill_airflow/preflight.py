@@ -10,7 +10,6 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from crawlmill.errors import CrawlmillError
 from crawlmill.pipeline.planning import pin_assets
-from crawlmill.pipeline.steps import every_step
 from crawlmill.recipe.loading import load_recipe
 from crawlmill.sources.listing import list_inputs
 from crawlmill.storage import open_store
@@ -96,5 +95,5 @@ def _launch(deployment: Deployment) -> None:
 
 
 def _prices(deployment: Deployment) -> None:
-    unpriced = {deployment.workers_for(step.name).instance_type for step in every_step()} - set(deployment.prices)
-    _require(not unpriced, f"`prices` lacks {', '.join(sorted(unpriced))}, so the history would understate costs.")
+    unpriced = deployment.unpriced()
+    _require(not unpriced, f"`prices` lacks {', '.join(unpriced)}, so the history would understate costs.")

@@ -1,24 +1,27 @@
-"""The tasks that open and close a dump's run."""
+"""The tasks that open and close a DAG's run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from airflow.sdk import Asset, get_current_context
+from airflow.sdk import get_current_context
 from airflow.sdk.exceptions import AirflowFailException
 
-from crawlmill.engine.records import fingerprint
+from crawlmill.engine.records import Plan, fingerprint
 from crawlmill.errors import AssetError, InputError, RecipeError
-from crawlmill.pipeline.batches import code_fingerprint, store_plan
+from crawlmill.pipeline import pooling
+from crawlmill.pipeline.batches import code_fingerprint, publish_plan, store_plan
 from crawlmill.pipeline.planning import make_plan, pin_assets
+from crawlmill.pipeline.steps import every_step
 from crawlmill.recipe.loading import load_recipe
-from crawlmill.sources.listing import list_inputs
-from crawlmill.storage import open_store
+from crawlmill.report.status import current_manifest
+from crawlmill.sources.listing import dump_id, list_inputs
+from crawlmill.storage import Store, open_store
 from crawlmill_airflow.aws import connected
 from crawlmill_airflow.history import History, Run, now
 from crawlmill_airflow.operators import run_tags
 from crawlmill_airflow.sensors import planned_state, pointers
-from crawlmill_airflow.settings import require_ready
+from crawlmill_airflow.settings import Deployment, require_ready
 
 RELEASES = "crawlmill_releases"
 
@@ -31,26 +34,49 @@ def _without_retries() -> Iterator[None]:
         raise AirflowFailException(str(error)) from None
 
 
-def plan(dump: str) -> list[dict[str, Any]]:
+def plan_dump(dump: str) -> list[dict[str, Any]]:
     """Store the plan, having tried every model, and return the first step's batches."""
-    context, deployment = get_current_context(), connected()
-    params = dict(context["params"])
+    deployment, params = connected(), dict(get_current_context()["params"])
+    params["recipe"] = params["recipe"] or deployment.recipe
     with _without_retries():
         require_ready(deployment)
-        recipe = load_recipe(
-            params["recipe"] or deployment.recipe, [*deployment.overrides, *(params["overrides"] or ())]
-        )
+        recipe = load_recipe(params["recipe"], [*deployment.overrides, *(params["overrides"] or ())])
         pins, files = pin_assets(recipe), list_inputs([dump], deployment.crawl_root)[: params["limit_files"]]
         skipped = _named_files(params["skip_files"] or [], [file.name for file in files])
-        state = store_plan(open_store(deployment.dataset(dump)), make_plan(recipe, pins, files, skipped))
-    history, dag_run = History(state.store.uri, context["run_id"]), context["dag_run"]
+        return _start(open_store(deployment.dataset(dump)), make_plan(recipe, pins, files, skipped), params, deployment)
+
+
+def plan_pool(name: str) -> list[dict[str, Any]]:
+    deployment, params = connected(), dict(get_current_context()["params"])
+    pool, store = deployment.pools[name], open_store(deployment.dataset(name))
+    with _without_retries():
+        require_ready(deployment)
+        dumps = pool.dumps or filter(dump_id, open_store(deployment.out).folders())
+        released = [dump for dump in dumps if current_manifest(open_store(deployment.dataset(dump)))]
+        if absent := sorted(set(pool.dumps or ()) - set(released)):
+            raise InputError(f"The pool lists dumps that have no release yet: {', '.join(absent)}.")
+        params |= {"recipe": params["recipe"] or pool.recipe or deployment.recipe, "dumps": released}
+        overrides = [*deployment.overrides, *pool.overrides, *(params["overrides"] or ())]
+        plan = pooling.plan_pool(store, [*map(deployment.dataset, released)], pool.keep, params["recipe"], overrides)
+        if beyond := {step.name for step in plan.steps} - {step.name for step in every_step()}:
+            raise InputError(
+                f"Each dataset must be one whole dump: the DAG has no {min(beyond)}. Use `crawlmill pool`."
+            )
+        return _start(store, plan, params, deployment)
+
+
+def _start(store: Store, plan: Plan, params: dict[str, Any], deployment: Deployment) -> list[dict[str, Any]]:
+    context = get_current_context()
+    params["max_dollars"] = deployment.max_dollars if params["max_dollars"] is None else params["max_dollars"]
+    state, history, dag_run = store_plan(store, plan), History(store.uri, context["run_id"]), context["dag_run"]
+    settings = state.steps["release.check"].settings
     run = Run(
         run_id=context["run_id"],
         user=dag_run.triggering_user_name or str(dag_run.run_type.value),
         started=earlier.started if (earlier := history.run()) else now(),
-        params=params | {"recipe": params["recipe"] or deployment.recipe},
+        params=params,
         plan=state.plan_id,
-        recipe_fingerprint=fingerprint([recipe.model_dump(mode="json"), pins]),
+        recipe_fingerprint=fingerprint([settings["recipe"], settings["pins"]]),
         code_fingerprint=code_fingerprint(),
         image=deployment.image if deployment.executor != "process" else "",
     )
@@ -71,26 +97,22 @@ def _named_files(given: list[str], names: list[str]) -> list[str]:
 
 
 def publish() -> str:
-    """Publish the release, and announce it on the dump's asset and on the one that all dumps share."""
-    from crawlmill.stages import release
-
+    """Publish the release, and announce it on the task's assets."""
     context = get_current_context()
     connected()
     state = planned_state(context)
-    with state.store.lock():
-        state.make_current()
-        manifest = release.publish(state)
+    manifest = publish_plan(state)
     address, history = state.store.address(manifest.folder), History(state.store.uri, context["run_id"])
     if run := history.run():
         run.release = address
         history.save_run(run)
-    for name in (context["dag"].dag_id, RELEASES):
+    for asset in context["task"].outlets:
         extra: dict[str, Any] = {"dataset": state.store.uri, "release": address, "documents": manifest.documents}
-        context["outlet_events"][Asset(name=name)].extra = extra
+        context["outlet_events"][asset].extra = extra
     return address
 
 
-def sweep(dump: str) -> None:
+def sweep(dataset: str) -> None:
     """However the run ended: end its instances and total its costs."""
     context, deployment = get_current_context(), connected()
     if not deployment.enabled and not context["ti"].xcom_pull(task_ids="plan", key="plan"):
@@ -102,4 +124,4 @@ def sweep(dump: str) -> None:
             "Instances ended:",
             Ec2Fleet(deployment).terminate_tagged(run_tags(context["dag"].dag_id, context["run_id"])),
         )
-    History(deployment.dataset(dump), context["run_id"]).close()
+    History(deployment.dataset(dataset), context["run_id"]).close()

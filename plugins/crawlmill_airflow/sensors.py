@@ -8,6 +8,7 @@ from crawlmill.engine.state import State
 from crawlmill.pipeline.batches import Batch, batches, seal_if_done
 from crawlmill.storage import open_store
 from crawlmill_airflow.aws import connected
+from crawlmill_airflow.history import History
 from crawlmill_airflow.settings import Deployment
 
 PLAN_TASK = "plan"
@@ -51,4 +52,5 @@ class StepGate(BaseSensorOperator):
                 *(self.step, len(missing), len(shards), ", ".join(shards[:MISSING_SHOWN])),
             )
             return PokeReturnValue(False)
+        History(state.store.uri, context["run_id"]).close_step(self.step)
         return PokeReturnValue(True, pointers(state, self.following, deployment))

@@ -1,6 +1,7 @@
 """The deployment's settings. Reading them calls no service."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -8,6 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from crawlmill.assets.fetch import BUNDLED
 from crawlmill.errors import RecipeError
+from crawlmill.estimating.prices import load_prices
 from crawlmill.pipeline.steps import every_step
 from crawlmill.recipe.base import Count, Positive, Settings, unknown
 from crawlmill.recipe.loading import explain, read_mapping
@@ -15,6 +17,8 @@ from crawlmill.sources.listing import dump_id
 
 POOL = "crawlmill"
 DAG_PREFIX = "crawlmill_"
+POOL_DAG_PREFIX = f"{DAG_PREFIX}pool_"
+POOL_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 AMAZON_LINUX = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
 
 
@@ -22,6 +26,10 @@ def checked_dump(given: object) -> str:
     if dump := dump_id(str(given).strip()):
         return dump
     raise ValueError(f"{given!r} is not a dump id such as CC-MAIN-2024-51")
+
+
+DumpId = Annotated[str, BeforeValidator(checked_dump)]
+PoolName = Annotated[str, Field(pattern=POOL_NAME)]
 
 
 class Workers(Settings):
@@ -45,7 +53,15 @@ class Discovery(Settings):
 
 
 class DumpList(Settings):
-    dumps: list[Annotated[str, BeforeValidator(checked_dump)]] = Field(default=[])
+    dumps: list[DumpId] = Field(default=[])
+
+
+class PoolSettings(Settings):
+    dumps: list[DumpId] | None = None  # None: every dump that has a release.
+    keep: Literal["newest", "oldest"] = "newest"
+    follow: bool = True  # Run after each dump's release.
+    recipe: str | None = None
+    overrides: list[str] = Field(default=[])
 
 
 class Deployment(Settings):
@@ -68,7 +84,9 @@ class Deployment(Settings):
     ec2: Ec2 = Field(default_factory=Ec2)
     workers: Workers = Field(default_factory=Workers)
     steps: dict[str, Workers] = Field(default={})  # By stage or step.
-    prices: dict[str, float] = Field(default={})
+    prices: dict[str, float] = Field(default={})  # Where they differ from the bundled ones.
+    max_dollars: float | None = Field(default=None, ge=0)  # For each run.
+    pools: dict[PoolName, PoolSettings] = Field(default={})
     discovery: Discovery = Field(default_factory=Discovery)
 
     @model_validator(mode="after")
@@ -76,7 +94,16 @@ class Deployment(Settings):
         known = [name for step in every_step() for name in (step.stage, step.name)]
         if wrong := [name for name in self.steps if name not in known]:
             raise ValueError(f"steps: {unknown('step', wrong[0], known)}")
+        if taken := [name for name in self.pools if dump_id(name)]:
+            raise ValueError(f"pools: {taken[0]} is a dump's name")
         return self
+
+    def hourly_prices(self) -> dict[str, float]:
+        return {name: instance.dollars_an_hour for name, instance in load_prices().instances.items()} | self.prices
+
+    def unpriced(self) -> list[str]:
+        used = {self.workers_for(step.name).instance_type for step in every_step()}
+        return sorted(used - set(self.hourly_prices()))
 
     def workers_for(self, step: str) -> Workers:
         stage = next(known.stage for known in every_step() if known.name == step)
@@ -103,8 +130,16 @@ class Deployment(Settings):
         except ValidationError as error:
             raise explain(error, path) from None
 
-    def dataset(self, dump: str) -> str:
-        return f"{self.out.rstrip('/')}/{dump}"
+    def dataset(self, name: str) -> str:
+        return f"{self.out.rstrip('/')}/{name}"
+
+
+def dataset_name(dag_id: str) -> str | None:
+    """The dump or pool that a DAG builds, if it is one of those."""
+    if dag_id.startswith(POOL_DAG_PREFIX):
+        name = dag_id.removeprefix(POOL_DAG_PREFIX)
+        return name if re.fullmatch(POOL_NAME, name) else None
+    return dump_id(dag_id.removeprefix(DAG_PREFIX)) if dag_id.startswith(DAG_PREFIX) else None
 
 
 def settings_path() -> Path:

@@ -6,18 +6,23 @@ from typing import TYPE_CHECKING, Any
 from crawlmill.errors import CrawlmillError
 
 if TYPE_CHECKING:
-    from crawlmill.pipeline.local import run
+    from crawlmill.estimating.estimate import estimate
+    from crawlmill.pipeline.garbage import gc
+    from crawlmill.pipeline.local import pool, run
     from crawlmill.pipeline.verify import verify
     from crawlmill.recipe.loading import load_recipe
     from crawlmill.report.dataset import Dataset
     from crawlmill.sample.demo import demo
     from crawlmill.training.train import train
 
-__all__ = ["CrawlmillError", "Dataset", "demo", "load_recipe", "run", "train", "verify"]
+__all__ = ["CrawlmillError", "Dataset", "demo", "estimate", "gc", "load_recipe", "pool", "run", "train", "verify"]
 _HOMES = {
     "Dataset": "report.dataset",
     "demo": "sample.demo",
+    "estimate": "estimating.estimate",
+    "gc": "pipeline.garbage",
     "load_recipe": "recipe.loading",
+    "pool": "pipeline.local",
     "run": "pipeline.local",
     "train": "training.train",
     "verify": "pipeline.verify",

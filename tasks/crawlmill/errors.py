@@ -29,5 +29,13 @@ class DatasetError(CrawlmillError):
     """A dataset is absent, in use or damaged."""
 
 
+class InUse(DatasetError):
+    """Another run holds the dataset's lock."""
+
+
+class Damaged(DatasetError):
+    """A stored file is not what was written."""
+
+
 class HeldBack(CrawlmillError):
     """The work ran, but its result must not be published as it stands."""

@@ -41,12 +41,12 @@ print(json.dumps([{dag.dag_id: list(dag.task_group.children) for dag in dags}, l
 def test_120_dumps_parse_without_the_network_or_the_kernels(deploy, tmp_path):
     dumps = [f"cc-main-{2000 + number // 10}-{number % 10 + 1:02}" for number in range(119)]
     (tmp_path / "dumps.yaml").write_text(yaml.dump({"dumps": dumps}))
-    deploy(dumps_file="dumps.yaml")
+    deploy(dumps_file="dumps.yaml", pools={"web": {}})
     environment = os.environ | {"AIRFLOW_VAR_CRAWLMILL_DUMPS": json.dumps([dumps[0].upper(), "CC-MAIN-2027-01"])}
     dags, light = json.loads(subprocess.check_output([sys.executable, "-c", PARSE], env=environment).splitlines()[-1])
-    assert len(dags) == 122 and {"crawlmill_discovery", "crawlmill_reaper"} < set(dags) and light
+    assert len(dags) == 123 and {"crawlmill_discovery", "crawlmill_reaper"} < set(dags) and light
     stages = ["extract", "exact", "minhash", "substring", "classify", "partition", "tokenize", "mix", "release"]
-    assert dags["crawlmill_CC-MAIN-2027-01"] == ["plan", *stages, "publish", "sweep"]
+    assert dags["crawlmill_CC-MAIN-2027-01"] == dags["crawlmill_pool_web"] == ["plan", *stages, "publish", "sweep"]
 
 
 def test_the_shipped_settings_start_nothing():

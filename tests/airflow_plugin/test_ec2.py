@@ -5,14 +5,14 @@ import time
 from datetime import timedelta
 
 import pytest
-from airflow.sdk.exceptions import AirflowException, TaskDeferred
+from airflow.sdk.exceptions import AirflowException, AirflowFailException, TaskDeferred
 from botocore.exceptions import ClientError
 
 from crawlmill.storage import read_uri
 from crawlmill_airflow import operators
 from crawlmill_airflow.fleets import ec2
 from crawlmill_airflow.fleets.ec2 import Ec2Fleet
-from crawlmill_airflow.history import History, now
+from crawlmill_airflow.history import Attempt, History, now
 from crawlmill_airflow.preflight import preflight
 from crawlmill_airflow.reaper import end_overdue_instances
 from crawlmill_airflow.sensors import pointers
@@ -156,7 +156,36 @@ def test_preflight_says_what_is_missing_and_launches_nothing(on_ec2, deploy, ec2
     )
     network = json.loads(on_ec2.ec2.model_dump_json()) | {"security_groups": [group]}
     found = dict(preflight(deploy(enabled=False, image="worker:latest", ec2=network)))
-    assert [name for name, problem in found.items() if not problem] == ["output", "recipe and assets", "launch"]
+    assert [name for name, problem in found.items() if not problem] == [
+        "output",
+        "recipe and assets",
+        "launch",
+        "prices",
+    ]
     assert "enabled: true" in found["settings"] and "lets traffic in" in found["security groups"]
     assert "crawlmill-airflow init" in found["pool"] and "CC-MAIN-2025-47" in found["crawl"]
+    assert alive(on_ec2) == []
+
+
+def test_a_run_launches_nothing_past_its_spending_cap(shard, on_ec2, deploy):
+    deploy(max_dollars=10, prices={"i4i.4xlarge": 4})
+    history = History(shard[1].store.uri, "manual")
+
+    def ran(step, hours, **more):
+        started, priced = now() - timedelta(hours=hours), {"instance_type": "i4i.4xlarge", "hourly_price": 4}
+        history.save_attempt(Attempt(id="a", step=step, start=9, end=10, label="", started=started, **priced, **more))
+
+    ran("exact.pick", 2, ended=now(), outcome="success")
+    history.close_step("exact.pick")
+    launch(shard)
+    ran("extract.read", 0.5)  # Still running.
+    with pytest.raises(AirflowFailException, match=r"spent \$10\.0\d and its cap is \$10\.00"):
+        launch(shard)
+    assert alive(on_ec2) == [] and "cap is $10.00" in history.attempts("extract.read", 0)[-1].cause
+
+
+def test_a_cap_is_not_kept_by_counting_unpriced_instances_as_free(shard, on_ec2, deploy):
+    deploy(max_dollars=10, steps={"mix": {"instance_type": "i7i.large"}})
+    with pytest.raises(AirflowFailException, match=r"`prices` lacks i7i\.large"):
+        launch(shard)
     assert alive(on_ec2) == []

@@ -8,6 +8,8 @@ import subprocess
 import sys
 import threading
 
+from crawlmill_airflow.settings import POOL_DAG_PREFIX
+
 # The script's PATH holds only these and the stand-ins, so it cannot reach this machine's disks or power.
 REAL_TOOLS = ("awk", "mktemp", "timeout")
 BASH = shutil.which("bash")
@@ -51,9 +53,15 @@ class Fleet:
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
 
-    def alive(self):
+    def alive(self, pools=False):
+        """Each running instance's batch. A pool's run goes on beside the tests of dumps, which do not see it."""
         pages = self.ec2.describe_instances(Filters=[{"Name": "instance-state-name", "Values": ["pending", "running"]}])
-        return {found["InstanceId"]: found for group in pages["Reservations"] for found in group["Instances"]}
+        instances = (found for group in pages["Reservations"] for found in group["Instances"])
+        tags = {i["InstanceId"]: {tag["Key"]: tag["Value"] for tag in i["Tags"]}["crawlmill:batch"] for i in instances}
+        batches = {
+            name: tag if tag.startswith(POOL_DAG_PREFIX) else tag.partition("/")[2] for name, tag in tags.items()
+        }
+        return {name: batch for name, batch in batches.items() if pools or not batch.startswith(POOL_DAG_PREFIX)}
 
     def stop(self):
         self._stopping.set()
@@ -63,21 +71,18 @@ class Fleet:
 
     def _watch(self):
         while not self._stopping.wait(0.5):
-            alive = self.alive()
+            alive = self.alive(pools=True)
             self.most_alive = max(self.most_alive, len(alive))
             for instance in alive.keys() - dict(self.launched).keys():
-                batch = {tag["Key"]: tag["Value"] for tag in alive[instance]["Tags"]}["crawlmill:batch"].partition("/")[
-                    2
-                ]
-                self.launched.append((instance, batch))
-                threading.Thread(target=self._live, args=(instance, batch), daemon=True).start()
-            for instance in self._scripts.keys() & dict(self.launched).keys() - self.alive().keys():
+                self.launched.append((instance, alive[instance]))
+                threading.Thread(target=self._live, args=(instance, alive[instance]), daemon=True).start()
+            for instance in self._scripts.keys() & dict(self.launched).keys() - self.alive(pools=True).keys():
                 self._pull_plug(instance)
 
     def _live(self, instance, batch):
         try:
             self.before_boot.pop(batch, str)(instance)
-            if instance not in self.alive():
+            if instance not in self.alive(pools=True):
                 return
             encoded = self.ec2.describe_instance_attribute(InstanceId=instance, Attribute="userData")["UserData"][
                 "Value"

@@ -1,5 +1,6 @@
 """Builds every image that the stack needs without a registry, from Debian's packages and this checkout."""
 
+import fcntl
 import os
 import shutil
 import ssl
@@ -56,6 +57,13 @@ def _bases():
 
 
 def build_all():
+    """CI starts this early. A second call waits for the first, and then finds everything in the cache."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _build_all()
+
+
+def _build_all():
     if not (exists(BASE) and exists(SERVERS)):
         _bases()
 

@@ -7,6 +7,7 @@ import sys
 import time
 import types
 import uuid
+from urllib.parse import quote
 
 import pytest
 import requests
@@ -28,6 +29,7 @@ from tests.servers import wait_until
 
 pytestmark = pytest.mark.timeout(1200)
 DUMP, NEW_DUMP, OLD_DUMP = "CC-MAIN-2026-90", "CC-MAIN-2027-01", "CC-MAIN-2020-01"
+RECRAWL = "CC-MAIN-2026-91"
 CRAWL, OUT = "s3://crawlmill/crawl", "s3://crawlmill/datasets"
 OVERRIDES = ["assets.gpt2=s3://crawlmill/gpt2.json"]
 
@@ -70,6 +72,7 @@ def stack(shared, tmp_path_factory):
                 "retry_seconds": 1,
                 "steps": {"extract.read": {"units_per_task": 3, "instance_type": "i4i.32xlarge"}},
                 "prices": {"i4i.4xlarge": 1.37, "i4i.32xlarge": 10.98},
+                "pools": {"web": {"overrides": ["stages=exact"]}},
                 "discovery": {"enabled": True, "collinfo": "/etc/crawlmill/collinfo.json", "schedule": "* * * * *"},
             }
             (settings / "deployment.yaml").write_text(yaml.dump(deployment))
@@ -131,6 +134,8 @@ def test_r24_a_run_through_every_kind_of_trouble_ends_with_the_clean_bytes(stack
     victim, dataset, markers_at_kill = list(files)[2], open_store(f"{OUT}/{DUMP}"), []
     write_missing(open_store(CRAWL), files | {victim: files[victim][:-100_000]})
 
+    crawlmill.run(RECRAWL, OUT, recipe="starter", crawl_root=root, overrides=OVERRIDES, stages=["filter"])
+
     def kill_after_its_first_file(instance):
         first = list(files)[5].encode()
 
@@ -166,7 +171,7 @@ def test_r24_a_run_through_every_kind_of_trouble_ends_with_the_clean_bytes(stack
 
     before_retry = len(fleet.launched)
     retry_in_browser(stack, run, mend=lambda: write_missing(open_store(CRAWL), files))
-    batches = [batch for _, batch in fleet.launched]
+    batches = [batch for _, batch in fleet.launched if "pool" not in batch]
     assert [batch for batch in batches[before_retry:] if batch.startswith("extract.read")] == ["extract.read/2"]
     assert (batches.count("minhash.sign/0"), batches.count("classify.score/0")) == (2, 1)
     assert (fleet.errors, fleet.before_boot, fleet.after_boot, fleet.alive(), fleet.most_alive) == ([], {}, {}, {}, 2)
@@ -177,7 +182,8 @@ def test_r24_a_run_through_every_kind_of_trouble_ends_with_the_clean_bytes(stack
     outcomes = [attempt.outcome for attempt in History(dataset.uri, "troubled").attempts()]
     assert (record.user, record.attempts, outcomes.count("failed")) == ("admin", len(batches), 3)
     assert record.dollars > record.instance_hours > 0 and record.image.startswith("sha256:")
-    assert {event["extra"]["release"] for event in api("GET", "assets/events")["asset_events"]} == {record.release}
+    events = api("GET", f"assets/events?source_dag_id=crawlmill_{DUMP}")["asset_events"]
+    assert [event["extra"]["release"] for event in events] == [record.release] * 2
     links = api("GET", f"{run}/taskInstances/extract.read/links?map_index=1")["extra_links"]
     assert "it is cut off" in api.page(links["Worker log"]).text
     assert sorted(api.page(links["Markers"]).json()["markers"]) == ["2", "3", "4"]
@@ -242,3 +248,21 @@ def test_the_same_shards_run_in_local_containers(stack, crawl, tmp_path, monkeyp
     BatchOperator(task_id="read", **pointers(state, "extract.read", load_deployment())[0]).execute(task_context(state))
     markers, missing = state.survey(state.steps["extract.read"], range(4))
     assert (sum(marker.tallies["extract"].docs_in for marker in markers.values()), missing) == (240, {})
+
+
+def test_the_pool_has_followed_the_dumps_release_and_a_spending_cap_stops_it(stack, tmp_path):
+    api, dag, uri = stack.api, "dags/crawlmill_pool_web", f"{OUT}/web"
+    [followed] = api("GET", f"{dag}/dagRuns")["dag_runs"]
+    assert api.outcome(f"{dag}/dagRuns/{quote(followed['dag_run_id'])}") == "success"
+    dumps, options = (
+        [f"{OUT}/{DUMP}", f"{OUT}/{RECRAWL}"],
+        {"recipe": "starter", "overrides": [*OVERRIDES, "stages=exact"]},
+    )
+    pooled, local = crawlmill.Dataset(uri), crawlmill.pool(dumps, tmp_path, name="web", **options)
+    assert release_files(pooled) == release_files(local) and len(list(pooled.dropped())) > 80
+
+    launched = len(stack.fleet.launched)
+    run = api.trigger("pool_web", "capped", overrides=["stages=extract"], max_dollars=0)
+    assert api.outcome(run) == "failed" and len(stack.fleet.launched) == launched
+    assert "its cap is $0.00" in api.page("/crawlmill/").text
+    assert api("GET", f"{dag}/dagRuns")["total_entries"] == 2

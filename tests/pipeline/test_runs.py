@@ -127,7 +127,7 @@ def test_r05_r26_a_lost_or_cut_output_fails_verification_and_is_rebuilt(pattern,
 
 
 @pytest.mark.parametrize(
-    "pattern", ["work/extract.read/*/*/contents*", "work/exact.pick/*/*/shuffle*", "work/tokenize.write/*/*/00000"]
+    "pattern", ["work/extract.read/*/*/contents*", "work/exact.hashes/*/*/shuffle*", "work/tokenize.write/*/*/00000"]
 )
 def test_r05_a_flipped_byte_is_refused_by_the_next_step(pattern, crawl, clean_release, tmp_path):
     def flip(step, done, total):
@@ -141,7 +141,6 @@ def test_r05_a_flipped_byte_is_refused_by_the_next_step(pattern, crawl, clean_re
         run_dump(crawl, tmp_path, progress=flip)
     assert str(flipped[0]) in str(refusal.value)
     assert crawlmill.Dataset(tmp_path / DUMP).manifest() is None
-    flipped[0].unlink()
     assert release_files(run_dump(crawl, tmp_path)) == clean_release
 
 

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydivsufsort import divsufsort, kasai
 
+from crawlmill.corpus.shard import remainder
 from crawlmill.kernels.strings import buffers
 from crawlmill.recipe.schema import Substring
 from crawlmill.stages.substring.anchors import find_anchors
-from crawlmill.stages.substring.cuts import plan_cuts
+from crawlmill.stages.substring.cuts import before_cuts, plan_cuts
 from tests.helpers import SPREAD, noise, run_files, run_texts, texts_by_id
 
 KEEP_ALL_DOCUMENTS = ["substring.doc_min_length=0", "substring.proportion_removal=0", "release.max_removal.substring=1"]
@@ -53,8 +54,9 @@ def test_every_window_is_in_one_snippet_and_equal_windows_share_an_anchor(texts,
     assert windows == [(number, place) for number, text in enumerate(texts) for place in range(len(text) - length + 1)]
 
 
+@pytest.mark.parametrize("bin_bytes", [1000, 1 << 25], ids=["crowded", "plain"])
 @pytest.mark.parametrize(("seed", "length", "keep"), [(1, 16, "one"), (2, 41, "one"), (3, 500, "one"), (4, 30, "none")])
-def test_marks_equal_those_of_one_plain_suffix_array(seed, length, keep, tmp_path):
+def test_marks_equal_those_of_one_plain_suffix_array(seed, length, keep, bin_bytes, tmp_path):
     rng, texts = random.Random(seed), [noise(0, 4 * length)]
     for number in range(1, 400):
         earlier = rng.choice(texts)
@@ -70,6 +72,7 @@ def test_marks_equal_those_of_one_plain_suffix_array(seed, length, keep, tmp_pat
         f"substring.keep={keep}",
         "layout.shard_bytes=1",
         "layout.partitions=5",
+        f"layout.bin_bytes={bin_bytes}",
     ]
     dataset = run_texts(texts, tmp_path, "substring", *settings, *KEEP_ALL_DOCUMENTS)
     assert_marks(dataset, list(map(str, range(400))), plain_marks(texts, length, keep == "one"))
@@ -132,3 +135,14 @@ def test_r16_a_stub_is_dropped_unless_it_holds_the_only_copy_of_something(tmp_pa
 )
 def test_cuts_are_merged_and_snapped(text, marks, settings, cuts):
     assert plan_cuts(text.encode(), marks, Substring(**settings)) == cuts
+
+
+@given(st.sets(st.integers(0, 40), max_size=8), st.data())
+def test_a_span_of_a_cut_text_is_found_in_the_whole_one(edges, data):
+    whole, edges = bytes(range(41)), sorted(edges)[: len(edges) // 2 * 2]
+    left = remainder(whole, edges)
+    start = data.draw(st.integers(0, len(left) - 1))
+    end = data.draw(st.integers(start + 1, len(left)))
+    assert before_cuts([(start, end)], list(zip(edges[::2], edges[1::2], strict=True))) == [
+        (left[start], left[end - 1] + 1)
+    ]

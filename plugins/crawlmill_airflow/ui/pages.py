@@ -14,8 +14,8 @@ from crawlmill.errors import CrawlmillError
 from crawlmill.pipeline.batches import Batch
 from crawlmill_airflow.aws import connected
 from crawlmill_airflow.history import History, runs_of, with_totals
-from crawlmill_airflow.settings import DAG_PREFIX
-from crawlmill_airflow.ui.progress import STEP_OF_TASK, dump_progress, is_dump_dag
+from crawlmill_airflow.settings import dataset_name
+from crawlmill_airflow.ui.progress import STEP_OF_TASK, dump_progress
 
 app = FastAPI(dependencies=[Depends(get_user)], openapi_url=None)
 templates = jinja2.Environment(loader=jinja2.PackageLoader("crawlmill_airflow.ui"), autoescape=True)
@@ -28,9 +28,9 @@ def explain(request: Request, error: CrawlmillError) -> Response:
 
 
 def _dataset(dag_id: str, _: Annotated[None, Depends(requires_access_dag("GET", DagAccessEntity.TASK_LOGS))]) -> str:
-    if not is_dump_dag(dag_id):
+    if not (name := dataset_name(dag_id)):
         raise HTTPException(404, "No such dump.")
-    return connected().dataset(dag_id.removeprefix(DAG_PREFIX))
+    return connected().dataset(name)
 
 
 def _known_step(step: str) -> str:

@@ -1,4 +1,4 @@
-"""Where each dump's latest run stands, from Airflow's database."""
+"""Where each dump's and pool's latest run stands, from Airflow's database."""
 
 from dataclasses import dataclass, field
 
@@ -10,10 +10,9 @@ from sqlalchemy import func, select
 
 from crawlmill.errors import CrawlmillError
 from crawlmill.pipeline.steps import every_step
-from crawlmill.sources.listing import dump_id
 from crawlmill_airflow.dump_dag import task_name
 from crawlmill_airflow.history import History
-from crawlmill_airflow.settings import DAG_PREFIX, Deployment
+from crawlmill_airflow.settings import Deployment, dataset_name
 
 STEP_OF_TASK = {f"{step.stage}.{task_name(step.name, step.stage)}": step for step in every_step()}
 CAUSES_SHOWN = 20
@@ -57,17 +56,13 @@ class DumpProgress:
 
     @property
     def dump(self) -> str:
-        return self.dag_id.removeprefix(DAG_PREFIX)
-
-
-def is_dump_dag(dag_id: str) -> bool:
-    return dag_id.startswith(DAG_PREFIX) and bool(dump_id(dag_id.removeprefix(DAG_PREFIX)))
+        return dataset_name(self.dag_id) or ""
 
 
 def dump_progress(dag_ids: set[str], deployment: Deployment) -> list[DumpProgress]:
     with create_session() as session:
         known = session.scalars(select(DagModel.dag_id).where(~DagModel.is_stale))
-        dumps = [DumpProgress(name) for name in sorted(dag_ids.intersection(known), reverse=True) if is_dump_dag(name)]
+        dumps = [DumpProgress(name) for name in sorted(dag_ids.intersection(known), reverse=True) if dataset_name(name)]
         for dump in dumps:
             run = session.scalar(select(DagRun).where(DagRun.dag_id == dump.dag_id).order_by(DagRun.id.desc()).limit(1))
             if not run:

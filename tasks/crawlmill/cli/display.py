@@ -1,13 +1,14 @@
 """Progress bars and the funnel table. Names from the data are shown as text, never as markup or terminal codes."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any
 
+import msgspec
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 if TYPE_CHECKING:
     from crawlmill.engine.records import Step
@@ -50,10 +51,17 @@ def _log_line(step: "Step", done: int, total: int) -> None:
         print(f"{step.name}: {done:,}/{total:,}", file=sys.stderr)
 
 
+def new_table(first: str, right: Sequence[str]) -> Table:
+    return Table(first, *(Column(name, justify="right") for name in right), box=box.SIMPLE_HEAD, show_edge=False)
+
+
+def show_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
 def show_status(status: dict[str, Any], stream: IO[str]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for heading in ("Stage", "In", "Out", "Dropped", "CPU s", "Main reasons"):
-        table.add_column(heading, justify="left" if heading in ("Stage", "Main reasons") else "right")
+    table = new_table("Stage", right=("In", "Out", "Dropped", "CPU s"))
+    table.add_column("Main reasons")
     for stage in status["stages"]:
         reasons = sorted(stage["dropped"].items(), key=lambda item: -item[1])[:REASONS_SHOWN]
         counts = (f"{count:,}" for count in (stage["docs_in"], stage["docs_out"], sum(stage["dropped"].values())))
@@ -65,6 +73,10 @@ def show_status(status: dict[str, Any], stream: IO[str]) -> None:
 
 
 def _summary(status: dict[str, Any]) -> Iterator[str]:
+    if pool := status.get("pool"):
+        yield f"Pool of {len(pool['releases']):,} datasets, keeping the {pool['keep']} copy"
+    if by_dump := status.get("documents_by_dump"):
+        yield "Documents by dump: " + ", ".join(f"{dump or 'other'} {count:,}" for dump, count in by_dump.items())
     for stage, clusters in status["largest_clusters"].items():
         yield f"Largest {stage} clusters: " + ", ".join(f"{c['size']:,} ({c['survivor']})" for c in clusters[:2])
     if tokenizer := status.get("tokenizer"):

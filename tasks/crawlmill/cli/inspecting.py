@@ -6,24 +6,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 import crawlmill
-from crawlmill.cli.running import Workers
+from crawlmill.cli.running import AsJson, Workers
 from crawlmill.errors import DatasetError
 
 DatasetUri = Annotated[str, Argument(help="The dataset's folder or s3:// prefix: OUT/NAME.")]
 PROBLEMS_SHOWN = 20
 
 
-def status(dataset: DatasetUri, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
+def status(dataset: DatasetUri, as_json: AsJson = False) -> None:
     """Show each finished stage's documents in, out and dropped."""
-    import msgspec
+    from crawlmill.cli.display import show_json, show_status
 
     found = crawlmill.Dataset(dataset).status()
-    if as_json:
-        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(found)) + b"\n")
-    else:
-        from crawlmill.cli.display import show_status
-
-        show_status(found, sys.stdout)
+    show_json(found) if as_json else show_status(found, sys.stdout)
 
 
 def cat(

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from crawlmill.cli import inspecting, models, running
+from crawlmill.cli import budgeting, inspecting, models, running
 from crawlmill.errors import CrawlmillError
 
 
@@ -25,9 +25,12 @@ app = new_app("Turn Common Crawl dumps into tokenized, mixed pretraining data.")
 for command in (
     running.demo,
     running.run,
+    running.pool,
+    budgeting.estimate,
     inspecting.status,
     inspecting.cat,
     inspecting.verify,
+    budgeting.gc,
     models.recipes,
     models.assets,
     models.train,

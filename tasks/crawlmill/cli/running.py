@@ -5,6 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+CRAWL_ROOT = "https://data.commoncrawl.org"
+Inputs = Annotated[list[str], Argument(help="A dump id, or files, folders, globs, s3:// or https:// addresses.")]
+CrawlRoot = Annotated[str, Option(help="Where crawl-data/ is: a folder, s3:// or https://.")]
+LimitFiles = Annotated[int | None, Option(min=1, help="Read only the first files.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Out = Annotated[str, Option(help="Folder or s3:// prefix that holds datasets.")]
 RecipeName = Annotated[str, Option(help="A built-in recipe, or a YAML file.")]
 Overrides = Annotated[
@@ -15,17 +20,15 @@ Workers = Annotated[int | None, Option(min=1, help="Worker processes. [default: 
 
 
 def run(
-    inputs: Annotated[list[str], Argument(help="A dump id, or files, folders, globs, s3:// or https:// addresses.")],
+    inputs: Inputs,
     out: Out,
     name: Annotated[str | None, Option(help="The dataset's name. [default: the dump id, else local]")] = None,
     recipe: RecipeName = "dolma3",
     overrides: Overrides = None,
     stages: Stages = None,
     workers: Workers = None,
-    crawl_root: Annotated[str, Option(help="Where crawl-data/ is: a folder, s3:// or https://.")] = (
-        "https://data.commoncrawl.org"
-    ),
-    limit_files: Annotated[int | None, Option(min=1, help="Read only the first files.")] = None,
+    crawl_root: CrawlRoot = CRAWL_ROOT,
+    limit_files: LimitFiles = None,
     skip_damaged: Annotated[bool, Option("--skip-damaged", help="Publish without damaged or missing files.")] = False,
 ) -> None:
     """Run a recipe and publish a release. Work already done is reused."""
@@ -44,6 +47,35 @@ def run(
             crawl_root=crawl_root,
             limit_files=limit_files,
             skip_damaged=skip_damaged,
+            progress=progress,
+        )
+    show_status(dataset.status(), sys.stdout)
+
+
+def pool(
+    datasets: Annotated[list[str], Argument(help="Datasets with a release, or pools of them: each OUT/NAME.")],
+    out: Out,
+    name: Annotated[str, Option(help="The pool's name.")],
+    keep: Annotated[str, Option(metavar="newest|oldest", help="Which copy of a duplicate stays.")] = "newest",
+    recipe: Annotated[str | None, Option(help="A built-in recipe, or a YAML file. [default: the datasets']")] = None,
+    overrides: Overrides = None,
+    stages: Stages = None,
+    workers: Workers = None,
+) -> None:
+    """Deduplicate datasets against each other, and publish their union."""
+    import crawlmill
+    from crawlmill.cli.display import progress_bars, show_status
+
+    with progress_bars() as progress:
+        dataset = crawlmill.pool(
+            datasets,
+            out,
+            name=name,
+            keep=keep,
+            recipe=recipe,
+            overrides=overrides or (),
+            stages=stages.split(",") if stages else None,
+            workers=workers,
             progress=progress,
         )
     show_status(dataset.status(), sys.stdout)

@@ -20,7 +20,8 @@ def document_lines(shard: Shard, batch: pa.Table) -> Iterator[bytes]:
     for row, part in zip(rows, shard.part_of(numbers(batch, "doc")), strict=True):
         fields = msgspec.json.decode(row["fields"])
         given = {"url": row["url"], "source_file": part.file, "source_offset": row["offset"]}
-        metadata = given | ({"dump": part.dump} if part.dump else {}) | fields.pop("metadata") | _findings(row)
+        origin = {name: value for name, value in (("dump", part.dump), ("dataset", part.dataset)) if value}
+        metadata = given | origin | fields.pop("metadata") | _findings(row)
         document = {"id": row["id"], "text": None, "source": "common-crawl" if part.dump else "local"}
         if row["date"] is not None:
             document["created"] = (EPOCH + timedelta(microseconds=row["date"])).isoformat(timespec="milliseconds") + "Z"

@@ -1,11 +1,12 @@
-"""Groups the parts that reading wrote into shards, and sets the number of hash partitions."""
+"""Groups what reading wrote into shards, and sets the number of hash partitions."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from crawlmill.corpus.tables import TEXT
 from crawlmill.engine.records import Marker, StoredFile
@@ -14,13 +15,16 @@ from crawlmill.engine.state import Inputs
 from crawlmill.engine.unit import Unit
 
 READ, LAYOUT = "extract.read", "extract.layout"
-SMALLEST_SHARD, LARGEST_SHARD, SHARDS_WANTED = 8 << 20, 512 << 20, 128
 RECORD_BYTES = 256  # What a record weighs besides its text, so that short ones do not make huge shards.
-PARTITION_BYTES = 1 << 30
+# Shards grow until there are that many of the next size. So a laptop's are small, and a fleet's are few.
+SHARD_SIZES, SHARD_COUNTS = (8 << 20, 32 << 20, 8 << 30), (128, 2048)
+# A shuffle takes a request for each sender and receiver, so receivers are few. They spill to disk instead.
+PARTITION_BYTES, MAX_PARTITIONS = 16 << 30, 512
 PARTS = pa.schema([("part", TEXT)])
+Item = TypeVar("Item")
 
 
-class Part(msgspec.Struct):
+class Part(msgspec.Struct, omit_defaults=True):
     """Some consecutive records of one input file."""
 
     file: str
@@ -29,21 +33,29 @@ class Part(msgspec.Struct):
     documents: StoredFile
     contents: StoredFile
     drops: StoredFile
+    dataset: str | None = None  # In a pool: the one that holds the files.
 
     @property
     def records(self) -> int:
         return self.documents.rows + self.drops.rows
 
+    @property
+    def origin(self) -> str:
+        return self.dump or self.dataset or ""
+
 
 def parts_of(marker: Marker) -> list[Part]:
-    kinds = ("documents", "contents", "drops")
+    def files(number: int) -> tuple[StoredFile, StoredFile, StoredFile]:
+        documents, contents, drops = (f"{kind}-{number:05}.parquet" for kind in ("documents", "contents", "drops"))
+        return marker.files[documents], marker.files[contents], marker.files[drops]
+
     return [
-        Part(marker.notes["file"], marker.notes["dump"], size, *(marker.files[f"{k}-{n:05}.parquet"] for k in kinds))
+        Part(marker.notes["file"], marker.notes["dump"], size, *files(n))
         for n, size in enumerate(marker.notes["text_bytes"])
     ]
 
 
-def group(sizes: list[int], limit: int) -> list[int]:
+def group(sizes: Sequence[int], limit: int) -> list[int]:
     """A group number for each item, such that consecutive items fill each group up to about `limit`."""
     groups, number, filled = [], 0, 0
     for size in sizes:
@@ -54,25 +66,54 @@ def group(sizes: list[int], limit: int) -> list[int]:
     return groups
 
 
+def group_for_receivers(sizes: Sequence[int], limit: int) -> list[int]:
+    """As `group`, with larger groups if there would be too many to receive a shuffle."""
+    groups, total = group(sizes, limit), sum(sizes)
+    if max(groups, default=0) < MAX_PARTITIONS:
+        return groups
+    starts = np.cumsum([0, *sizes[:-1]]) / total * MAX_PARTITIONS
+    return np.unique(starts.astype(int), return_inverse=True)[1].tolist()  # type: ignore[no-any-return]
+
+
+def shard_size(weight: int) -> int:
+    size = SHARD_SIZES[0]
+    for count, limit in zip(SHARD_COUNTS, SHARD_SIZES[1:], strict=True):
+        size = max(size, min(weight // count, limit))
+    return size
+
+
+def partitions_for(weight: int, shards: int) -> int:
+    return min(max(weight // PARTITION_BYTES + 1, math.isqrt(shards)), MAX_PARTITIONS)
+
+
 def lay_out(unit: Unit) -> None:
     parts = [part for marker in unit.markers(READ) for part in parts_of(marker)]
-    sizes = [part.text_bytes + RECORD_BYTES * part.records for part in parts]
-    shard_bytes = unit.settings["shard_bytes"] or min(max(sum(sizes) // SHARDS_WANTED, SMALLEST_SHARD), LARGEST_SHARD)
-    shard_of_part = group(sizes, shard_bytes)
-    shards = max(shard_of_part, default=0) + 1
+    write_layout(unit, parts, [(part.text_bytes, part.records) for part in parts], {part.origin for part in parts})
+
+
+def write_layout(
+    unit: Unit, items: Sequence[object], sizes: list[tuple[int, int]], origins: set[str], **notes: Any
+) -> None:
+    """`sizes` has each item's text bytes and records."""
+    weights = [text_bytes + RECORD_BYTES * records for text_bytes, records in sizes]
+    shard_bytes = unit.settings["shard_bytes"] or shard_size(sum(weights))
+    shard_of_item = group(weights, shard_bytes)
+    shards = max(shard_of_item, default=0) + 1
     with sender(unit, PARTS, shards, compress=True) as rows:
-        rows.send(np.array(shard_of_part), part=[msgspec.json.encode(part) for part in parts])
-    unit.marker.notes = {
+        rows.send(np.array(shard_of_item), part=[msgspec.json.encode(item) for item in items])
+    unit.marker.notes = notes | {
         "shards": shards,
         "shard_bytes": shard_bytes,
-        "partitions": unit.settings["partitions"] or max(sum(sizes) // PARTITION_BYTES + 1, int(shards**0.5)),
-        "text_bytes": sum(part.text_bytes for part in parts),
+        "partitions": unit.settings["partitions"] or partitions_for(sum(weights), shards),
+        "bin_bytes": unit.settings["bin_bytes"],
+        "text_bytes": sum(text_bytes for text_bytes, _ in sizes),
+        "origins": sorted(origins),
     }
 
 
-def shard_parts(inputs: Inputs, shard: int) -> list[Part]:
+def shard_items(inputs: Inputs, shard: int, kind: type[Item]) -> list[Item]:
     tables = receive_each(inputs, LAYOUT, shard)
-    return [msgspec.json.decode(part, type=Part) for table in tables for part in table["part"].to_pylist()]
+    return [msgspec.json.decode(item, type=kind) for table in tables for item in table["part"].to_pylist()]
 
 
 def shard_count(inputs: Inputs) -> int:
@@ -81,8 +122,3 @@ def shard_count(inputs: Inputs) -> int:
 
 def partition_count(inputs: Inputs) -> int:
     return int(inputs.notes(LAYOUT)["partitions"])
-
-
-def partition_of(inputs: Inputs, keys: NDArray[Any]) -> NDArray[np.uint64]:
-    scattered = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
-    return scattered % np.uint64(partition_count(inputs))

@@ -35,18 +35,23 @@ def funnel(stages: Sequence[str], markers: Iterable[Marker]) -> dict[str, Tally]
     return {stage: Tally.total(m.tallies[stage] for m in markers if stage in m.tallies) for stage in stages}
 
 
+def largest_clusters(clusters: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(clusters, key=lambda cluster: (-cluster["size"], cluster["survivor"]))[:CLUSTERS_SHOWN]
+
+
 def findings(markers_by_step: dict[str, list[Marker]]) -> dict[str, Any]:
     """What the steps noted that users should see."""
     clusters: dict[str, list[dict[str, Any]]] = {}
     found: dict[str, Any] = {"largest_clusters": clusters, "warnings": []}
-    totals = Counter[str]()
+    totals, by_dump = Counter[str](), Counter[str]()
     for step, markers in markers_by_step.items():
         if listed := [cluster for marker in markers for cluster in marker.notes.get("largest_clusters", ())]:
-            clusters[step.partition(".")[0]] = sorted(listed, key=lambda c: (-c["size"], c["survivor"]))[
-                :CLUSTERS_SHOWN
-            ]
+            clusters[step.partition(".")[0]] = largest_clusters(listed)
         for marker in markers:
             found["warnings"] += marker.warnings
-            found |= {name: marker.notes[name] for name in ("mix", "tokenizer") if name in marker.notes}
+            found |= {name: marker.notes[name] for name in ("pool", "mix", "tokenizer") if name in marker.notes}
             totals.update({name: marker.notes[name] for name in ("bytes_cut", "tokens") if name in marker.notes})
-    return found | dict(sorted(totals.items()))
+            by_dump.update(marker.notes.get("documents_by_dump"))
+    return (
+        found | dict(sorted(totals.items())) | ({"documents_by_dump": dict(sorted(by_dump.items()))} if by_dump else {})
+    )

@@ -1,20 +1,36 @@
 """One shard's documents, as the verdicts of earlier stages leave them."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Container, Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from crawlmill.corpus.layout import Part, shard_parts
+from crawlmill.corpus.layout import LAYOUT, Part, shard_items
 from crawlmill.corpus.tables import DOCUMENTS, DROPS, SHARD_BITS, TEXT, VERDICTS, column, from_parquet, numbers
-from crawlmill.engine.state import Inputs
+from crawlmill.engine.records import Marker, Step, StoredFile
+from crawlmill.engine.state import Inputs, State
 
-VERDICT_FILE = "verdicts.parquet"
+VERDICT_FILE, SIGNATURES = "verdicts.parquet", "signatures"
 BATCH_BYTES = 8 << 20
-ADDED = [field for field in VERDICTS if field.name not in ("doc", "reason", "duplicate_of", *DOCUMENTS.names)]
+OF_DROPS = ("reason", "duplicate_of", "duplicate_of_dump")
+ADDED = [field for field in VERDICTS if field.name not in ("doc", *OF_DROPS, *DOCUMENTS.names)]
+SURVIVORS = pa.schema([VERDICTS.field("doc"), *DOCUMENTS, *ADDED])
+
+
+class Loan(msgspec.Struct):
+    """One shard of a pooled dataset. The pool holds its list of parts and its survivors; text and signatures stay."""
+
+    dataset: str
+    shard: int
+    records: int
+    parts: StoredFile
+    documents: StoredFile
+    signatures: list[StoredFile] | None  # None if the dataset was not signed.
 
 
 class Shard:
@@ -22,25 +38,25 @@ class Shard:
 
     def __init__(self, inputs: Inputs, index: int) -> None:
         self._inputs, self._index = inputs, index
-        self.parts = shard_parts(inputs, index)
+        self._pooled = "pool" in inputs.notes(LAYOUT)
+        self.loans = shard_items(inputs, index, Loan) if self._pooled else []
+        self.parts = self._lent_parts() if self._pooled else shard_items(inputs, index, Part)
         # A part's records are numbered documents first, then drops.
         self._firsts = np.cumsum([index << SHARD_BITS, *(part.records for part in self.parts)])
-        self._verdicts = [
-            (step.partition(".")[0], from_parquet(inputs.read(inputs.markers(step)[index].files[VERDICT_FILE])))
-            for step in inputs.settings["verdicts"]
-        ]
-        self.documents = self._read(dropped=False)
+        self.documents = self._lent_documents() if self._pooled else self._read(dropped=False)
         for field in ADDED:
-            self.documents = self.documents.append_column(field, pa.nulls(len(self.documents), field.type))
-        self._later_drops = []
-        for stage, verdicts in self._verdicts:
-            self.documents = _amended(self.documents, verdicts)
+            if field.name not in self.documents.column_names:
+                self.documents = self.documents.append_column(field, pa.nulls(len(self.documents), field.type))
+        self._renames, self._later_drops = [], []
+        for step in inputs.settings["verdicts"]:
+            verdicts = from_parquet(inputs.read(inputs.markers(step)[index].files[VERDICT_FILE]))
+            self._renames += [verdicts] * ("id" in verdicts.column_names)
+            self.documents = amended(self.documents, verdicts)
             if "reason" in self.documents.column_names:
                 dropped = self.documents["reason"].is_valid()
-                self._later_drops.append((stage, self.documents, dropped))
-                self.documents = self.documents.filter(pc.invert(dropped)).select(
-                    ["doc", *DOCUMENTS.names, *(f.name for f in ADDED)]
-                )
+                listed = [name for name in ("doc", *DROPS.names, *OF_DROPS[1:]) if name in self.documents.column_names]
+                self._later_drops.append((step.partition(".")[0], self.documents.select(listed).filter(dropped)))
+                self.documents = self.documents.select(SURVIVORS.names).filter(pc.invert(dropped))
 
     def _read(self, dropped: bool) -> pa.Table:
         files = [part.drops if dropped else part.documents for part in self.parts]
@@ -50,8 +66,36 @@ class Shard:
         table = pa.concat_tables([(DROPS if dropped else DOCUMENTS).empty_table(), *tables]).combine_chunks()
         return table.add_column(0, "doc", pa.array(np.concatenate(docs)))
 
+    def _lent_parts(self) -> list[Part]:
+        lists = self._inputs.store.map(lambda loan: self._inputs.read(loan.parts), self.loans)
+        return [part for data in lists for part in msgspec.json.decode(data, type=list[Part])]
+
+    def _lent_documents(self) -> pa.Table:
+        files = self._inputs.store.map(lambda loan: self._inputs.read(loan.documents), self.loans)
+        tables = [self.renumbered(number, from_parquet(data)) for number, data in enumerate(files)]
+        return pa.concat_tables(
+            [SURVIVORS.empty_table(), *(table.cast(SURVIVORS) for table in tables)]
+        ).combine_chunks()
+
+    def renumbered(self, loan: int, table: pa.Table) -> pa.Table:
+        """A table from a pooled dataset's shard, with this shard's document numbers."""
+        first = (self._index << SHARD_BITS) + sum(earlier.records for earlier in self.loans[:loan])
+        return table.set_column(0, "doc", pc.add(table["doc"], first - (self.loans[loan].shard << SHARD_BITS)))
+
+    def part_numbers(self, docs: NDArray[np.int64]) -> NDArray[np.intp]:
+        return self._firsts.searchsorted(docs, side="right") - 1
+
     def part_of(self, docs: NDArray[np.int64]) -> list[Part]:
-        return [self.parts[part] for part in (self._firsts.searchsorted(docs, side="right") - 1).tolist()]
+        return [self.parts[part] for part in self.part_numbers(docs).tolist()]
+
+    def documents_not_of(self, datasets: Container[str]) -> pa.Table:
+        """The survivors, less those that a pool has from these datasets."""
+        wanted = np.array([part.dataset not in datasets for part in self.parts], bool)
+        return (
+            self.documents
+            if wanted.all()
+            else self.documents.filter(wanted[self.part_numbers(numbers(self.documents, "doc"))])
+        )
 
     def rows_of(self, docs: NDArray[np.int64]) -> NDArray[np.intp]:
         rows = numbers(self.documents, "doc").searchsorted(docs)
@@ -59,16 +103,11 @@ class Shard:
         return rows
 
     def ledger(self) -> Iterator[pa.Table]:
-        """Every dropped record: doc, id, url, offset, stage, reason and, where there is one, duplicate_of."""
-        drops = self._read(dropped=True)
-        for _, verdicts in self._verdicts:
-            if "id" in verdicts.column_names:
-                drops = _amended(drops, verdicts)
-        yield drops
-        for stage, documents, dropped in self._later_drops:
-            drops = documents.filter(dropped)
-            drops = drops.append_column("stage", pa.repeat(pa.scalar(stage, TEXT), len(drops)))
-            yield drops.select([name for name in ("doc", *DROPS.names, "duplicate_of") if name in drops.column_names])
+        """Every dropped record: doc, id, url, offset, stage, reason and, where there is one, its survivor."""
+        if not self._pooled:  # What a pooled dataset dropped is in its own ledger.
+            yield functools.reduce(amended, self._renames, self._read(dropped=True))
+        for stage, drops in self._later_drops:
+            yield drops.append_column("stage", pa.repeat(pa.scalar(stage, TEXT), len(drops)))
 
     def with_text(self, documents: pa.Table | None = None, fields: bool = False) -> Iterator[pa.Table]:
         """Batches of documents (by default all) with their text, after cuts, and on request their other fields."""
@@ -78,7 +117,8 @@ class Shard:
         waiting: list[pa.Table] = []
         for part, first, start, end in zip(self.parts, self._firsts, bounds, bounds[1:], strict=False):
             if start < end:
-                contents = from_parquet(self._inputs.read(part.contents), ["text", "fields"] if fields else ["text"])
+                data = self._inputs.read(part.contents, part.dataset)
+                contents = from_parquet(data, ["text", "fields"] if fields else ["text"])
                 waiting.append(contents if end - start == len(contents) else contents.take(docs[start:end] - first))
             if waiting and (end == len(docs) or sum(table.nbytes for table in waiting) > BATCH_BYTES):
                 contents, waiting = pa.concat_tables(waiting), []
@@ -87,7 +127,18 @@ class Shard:
                 yield batch.append_column("fields", contents["fields"]) if fields else batch
 
 
-def _amended(table: pa.Table, verdicts: pa.Table) -> pa.Table:
+def reader(state: State) -> Inputs:
+    """A view of a plan's finished steps, for reading its shards from outside any step."""
+    finished = [step.name for step in state.finished_steps()]
+    verdicts = [name for name in finished if any(VERDICT_FILE in m.files for m in state.seal(name).markers[:1])]
+    return Inputs(state, Step(name="reader", stage="", run="", needs=finished, settings={"verdicts": verdicts}))
+
+
+def signature_files(marker: Marker) -> list[StoredFile]:
+    return [file for name, file in marker.files.items() if name.startswith(SIGNATURES)]
+
+
+def amended(table: pa.Table, verdicts: pa.Table) -> pa.Table:
     rows = pc.index_in(table["doc"], value_set=column(verdicts, "doc"))
     for name in verdicts.column_names[1:]:
         values = verdicts[name].take(rows)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
@@ -28,6 +29,7 @@ VERDICTS = pa.schema(
         ("doc", pa.int64()),
         ("reason", TEXT),  # Set if the document is dropped. Other columns add to it, or replace what it has.
         ("duplicate_of", TEXT),
+        ("duplicate_of_dump", TEXT),
         ("id", TEXT),
         ("cluster_size", pa.int64()),
         ("marks", pa.list_(pa.int64())),  # Start and end, in bytes, of each repeated span...
@@ -39,22 +41,15 @@ VERDICTS = pa.schema(
     ]
 )
 SHARD_BITS = 32
-# Of two copies the more recent stays. An undated one is oldest, and ids break ties.
-RECENCY = [("date", pa.int64()), ("id", TEXT)]
-NEWEST_FIRST = [("date", "descending"), ("id", "ascending")]
 
 
 def verdict_schema(*names: str) -> pa.Schema:
     return pa.schema([VERDICTS.field(name) for name in ("doc", *names)])
 
 
-def recency(documents: pa.Table) -> dict[str, Any]:
-    return {"date": documents["date"].cast(pa.int64()).fill_null(-(1 << 63)), "id": documents["id"]}
-
-
 def to_parquet(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
-    repetitive = [name for name in ("stage", "reason", "topic") if name in table.column_names]
+    repetitive = [name for name in ("stage", "reason", "duplicate_of_dump", "topic") if name in table.column_names]
     pq.write_table(table, sink, compression="zstd", use_dictionary=repetitive, write_statistics=False)
     return bytes(sink.getvalue().to_pybytes())
 
@@ -78,8 +73,7 @@ def pack_rows(rows: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(kind, len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows).ravel())])
 
 
-def unpack_rows(table: pa.Table, name: str, dtype: type[np.generic]) -> NDArray[Any]:
-    values = column(table, name)
+def unpack_rows(values: pa.Array, dtype: type[np.generic]) -> NDArray[Any]:
     width = values.type.byte_width
     data = np.frombuffer(values.buffers()[1] or b"", np.uint8)[values.offset * width :][: len(values) * width]
     return data.reshape(len(values), width).view(dtype)
@@ -93,9 +87,20 @@ def leaders(*sorted_keys: NDArray[Any]) -> NDArray[np.int64]:
     return np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
 
 
+def repeated(keys: NDArray[Any]) -> NDArray[np.bool_]:
+    """For each key, whether another is equal to it."""
+    ordered = np.sort(keys)
+    again = ordered[1:][ordered[1:] == ordered[:-1]]
+    return np.asarray(pc.is_in(pa.array(keys), pa.array(again)).to_numpy(zero_copy_only=False))
+
+
+def run_starts(*sorted_keys: NDArray[Any]) -> NDArray[np.intp]:
+    return np.flatnonzero(leaders(*sorted_keys) == np.arange(len(sorted_keys[0])))
+
+
 def runs(sorted_keys: NDArray[Any]) -> list[tuple[int, int]]:
     """The start and end of each run of equal keys."""
-    starts = np.flatnonzero(leaders(sorted_keys) == np.arange(len(sorted_keys))).tolist()
+    starts = run_starts(sorted_keys).tolist()
     return list(zip(starts, [*starts[1:], len(sorted_keys)], strict=False))
 
 

@@ -8,11 +8,13 @@ import msgspec
 import xxhash
 
 from crawlmill.assets.pins import Pin
-from crawlmill.errors import DatasetError
+from crawlmill.errors import Damaged, DatasetError
 from crawlmill.storage import Store
 
 FORMAT = 1
 Record = TypeVar("Record")
+SIGNED = b',"xxh3":"'  # A record's last member is a checksum of the bytes before it.
+SIGNATURE_BYTES = len(SIGNED) + 18
 
 
 class Step(msgspec.Struct, kw_only=True):
@@ -47,6 +49,7 @@ class StoredFile(msgspec.Struct, omit_defaults=True):
     rows: int = 0
     release_path: str | None = None  # Its place in a release, if it is published.
     segments: bytes = b""  # For a shuffle: each segment's end and checksum, as pairs of 64-bit integers.
+    plain_size: int = 0  # For a shuffle: its rows' bytes in memory.
 
 
 class Tally(msgspec.Struct):
@@ -72,6 +75,7 @@ class Marker(msgspec.Struct):
     notes: dict[str, Any] = {}
     warnings: list[str] = []
     cpu_seconds: dict[str, float] = {}  # By stage.
+    stamps: dict[str, str] = {}  # By path, as written. A file that has another is checked before it is reused.
 
 
 class Seal(msgspec.Struct, kw_only=True):
@@ -92,7 +96,12 @@ def checksum(data: bytes) -> str:
 
 
 def save(store: Store, path: str, record: object) -> None:
-    store.write(path, [msgspec.json.encode(record)])
+    body = msgspec.json.encode(record)[:-1]
+    store.write(path, [body, _signature(body)])
+
+
+def _signature(body: bytes) -> bytes:
+    return b'%s%s"}' % (SIGNED, xxhash.xxh3_64_hexdigest(body).encode())
 
 
 class _Versioned(msgspec.Struct):
@@ -102,8 +111,11 @@ class _Versioned(msgspec.Struct):
 def load(store: Store, path: str, kind: type[Record]) -> Record:
     data = store.read(path)
     try:
+        body, signature = data[:-SIGNATURE_BYTES], data[-SIGNATURE_BYTES:]
+        if signature.startswith(SIGNED) and signature != _signature(body):
+            raise msgspec.DecodeError("it does not match its checksum")
         if (version := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
             raise DatasetError(f"{store.address(path)} has format {version}. Upgrade Crawlmill to read it.")
         return msgspec.json.decode(data, type=kind)
-    except msgspec.DecodeError as error:
-        raise DatasetError(f"{store.address(path)} is damaged ({error}). Delete it and run again.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Damaged(f"{store.address(path)} is damaged ({error}). Run again to rebuild it.") from None

@@ -9,7 +9,7 @@ from crawlmill.engine.pool import Pool
 from crawlmill.engine.records import Marker, Step
 from crawlmill.engine.state import Inputs, State
 from crawlmill.engine.unit import Unit
-from crawlmill.errors import CrawlmillError
+from crawlmill.errors import CrawlmillError, DatasetError
 
 Progress = Callable[[Step, int, int], None]  # Told the step, its units done and its units in all.
 FAILURES_SHOWN = 10
@@ -86,4 +86,7 @@ class Runner:
         return [markers[index] for index in indices]
 
     def _work(self, job: _Job, guard: Guard) -> Marker:
-        return Unit(self.state, self.state.steps[job.step], job.number, job.folder, guard).run()
+        step = self.state.steps[job.step]
+        if self.state.key(step) != job.folder.split("/")[2]:
+            raise DatasetError(f"Another run has changed what {step.name} reads in {self.state.store.uri}. Run again.")
+        return Unit(self.state, step, job.number, job.folder, guard).run()

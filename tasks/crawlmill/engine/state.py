@@ -1,17 +1,21 @@
 """Where a plan stands in a dataset: which units and steps are done."""
 
+import functools
+import hashlib
 import pkgutil
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 import msgspec
+import xxhash
 
 from crawlmill.assets.pins import Asset, load_pinned
 from crawlmill.engine.records import FORMAT, Marker, Plan, Seal, Step, StoredFile, checksum, fingerprint, load, save
-from crawlmill.errors import DatasetError, NotFound
-from crawlmill.storage import Store
+from crawlmill.errors import Damaged, DatasetError, NotFound
+from crawlmill.storage import Store, open_store, resolved
 
-CURRENT = "dataset.json"
+CURRENT, MARKER = "dataset.json", "marker.json"
+Result = TypeVar("Result")
 
 
 class _Current(msgspec.Struct):
@@ -24,6 +28,7 @@ class State:
         self.store, self.plan, self.plan_id = store, plan, plan.id
         self.steps = {step.name: step for step in plan.steps}
         self._seals: dict[str, Seal] = {}
+        self.remembered: dict[object, object] = {}
 
     @classmethod
     def open(cls, store: Store, plan_id: str | None = None) -> "State":
@@ -38,6 +43,12 @@ class State:
             return load(store, CURRENT, _Current).plan
         except NotFound:
             return None
+
+    def is_current(self) -> bool:
+        try:
+            return self.current_plan_id(self.store) == self.plan_id and self.open(self.store).plan == self.plan
+        except (NotFound, Damaged):
+            return False
 
     def make_current(self) -> None:
         save(self.store, f"plans/{self.plan_id}/plan.json", self.plan)
@@ -61,23 +72,29 @@ class State:
         key = self.key(step)
         return [f"work/{step.name}/{key}/{name}" for name in names]
 
-    def marker(self, folder: str) -> Marker | None:
-        """A unit's marker, if it has one and all its outputs are there."""
-        try:
-            marker = load(self.store, f"{folder}/marker.json", Marker)
-        except NotFound:
-            return None
-        sizes = self.store.sizes(folder)
-        # A unit may also list files outside its folder; one listing of their common root covers those.
-        for root in {"/".join(file.path.split("/")[:2]) for file in marker.files.values() if file.path not in sizes}:
-            if not folder.startswith(f"{root}/"):
-                sizes |= self.store.sizes(root)
-        return marker if all(sizes.get(file.path) == file.size for file in marker.files.values()) else None
-
-    def survey(self, step: Step, indices: Sequence[int]) -> tuple[dict[int, Marker], dict[int, str]]:
+    def survey(
+        self, step: Step, indices: Sequence[int], matters: Callable[[StoredFile], bool] = lambda file: True
+    ) -> tuple[dict[int, Marker], dict[int, str]]:
         """The markers of those units that are done, and the folders of those that are not."""
+        shared_entries = functools.cache(self.store.entries)
+
+        def check(folder: str) -> Marker | None:
+            try:
+                marker = load(self.store, f"{folder}/{MARKER}", Marker)
+                own = self.store.entries(folder)
+                for file in filter(matters, marker.files.values()):
+                    # Units may list files outside their folders. One listing of the common root serves them all.
+                    listed = own if file.path.startswith(folder) else shared_entries("/".join(file.path.split("/")[:2]))
+                    if not (entry := listed.get(file.path)) or entry.size != file.size:
+                        return None
+                    if entry.stamp != marker.stamps.get(file.path, entry.stamp):
+                        check_stored(self.store, file)
+            except (NotFound, Damaged):
+                return None
+            return marker
+
         folders = self.folders(step, indices)
-        found = list(zip(indices, folders, self.store.map(self.marker, folders), strict=True))
+        found = list(zip(indices, folders, self.store.map(check, folders), strict=True))
         return {i: marker for i, _, marker in found if marker}, {i: folder for i, folder, marker in found if not marker}
 
     def seal(self, name: str) -> Seal:
@@ -86,7 +103,12 @@ class State:
         return self._seals[name]
 
     def write_seal(self, step: Step, markers: list[Marker]) -> None:
-        results = [([(n, f.checksum, f.release_path) for n, f in m.files.items()], m.tallies, m.notes) for m in markers]
+        results: list[object] = [
+            ([(n, f.checksum, f.release_path) for n, f in m.files.items()], m.tallies, m.notes) for m in markers
+        ]
+        if step.identify:  # Later steps store where these files are, so that counts as much as what they hold.
+            results.append([file.path for marker in markers for file in marker.files.values()])
+        markers = [msgspec.structs.replace(marker, stamps={}) for marker in markers]
         self._seals[step.name] = Seal(key=self.key(step), digest=fingerprint(results), markers=markers)
         save(self.store, self._seal_path(step.name), self._seals[step.name])
 
@@ -110,17 +132,28 @@ class State:
         return f"plans/{self.plan_id}/{name}.json"
 
 
-def damaged(store: Store, file: StoredFile) -> DatasetError:
-    return DatasetError(
-        f"{store.address(file.path)} does not match its checksum. Delete it and run again to rebuild it."
-    )
+class Mismatch(Damaged):
+    """A file does not have the checksum in its marker."""
+
+    def __init__(self, store: Store, file: StoredFile) -> None:
+        super().__init__(
+            f"{store.address(file.path)} does not match its checksum. Delete it and run again to rebuild it."
+        )
+        self.store, self.path = store, file.path
 
 
 def read_checked(store: Store, file: StoredFile) -> bytes:
     data = store.read(file.path)
     if checksum(data) != file.checksum:
-        raise damaged(store, file)
+        raise Mismatch(store, file)
     return data
+
+
+def check_stored(store: Store, file: StoredFile) -> None:
+    """Check a file that need not fit in memory."""
+    with store.open(file.path) as stream:
+        if hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest() != file.checksum:  # type: ignore[call-overload]
+            raise Mismatch(store, file)
 
 
 class Inputs:
@@ -151,5 +184,16 @@ class Inputs:
     def asset(self, name: str) -> Asset:
         return load_pinned(self.step.assets[name])
 
-    def read(self, file: StoredFile) -> bytes:
-        return read_checked(self.store, file)
+    def read(self, file: StoredFile, dataset: str | None = None) -> bytes:
+        """A file of this dataset, or of one that the plan names, whose location changes no result."""
+        return read_checked(self.store_of(dataset) if dataset else self.store, file)
+
+    def store_of(self, dataset: str) -> Store:
+        return open_store(resolved(self._state.plan.sources["locations"][dataset], self.store.uri))
+
+    def once(self, derive: Callable[["Inputs"], Result]) -> Result:
+        """What all of a step's units derive alike from its inputs, worked out once a process."""
+        remembered, key = self._state.remembered, (derive, self._state.key(self.step))
+        if key not in remembered:
+            remembered[key] = derive(self)
+        return cast(Result, remembered[key])

@@ -9,7 +9,8 @@ import xxhash
 
 from crawlmill.engine.guard import Guard
 from crawlmill.engine.records import Marker, Step, StoredFile, Tally, checksum, save
-from crawlmill.engine.state import Inputs, State
+from crawlmill.engine.state import MARKER, Inputs, Mismatch, State
+from crawlmill.errors import Damaged
 
 UPLOAD_GROUP_BYTES = 16 << 20
 
@@ -49,7 +50,7 @@ class Unit(Inputs):
                 file.size += len(chunk)
                 yield chunk
 
-        self.store.write(file.path, measured())
+        self.marker.stamps[file.path] = self.store.write(file.path, measured())
         file.checksum = digest.hexdigest()
         self.marker.files[name] = file
         return file
@@ -68,15 +69,25 @@ class Unit(Inputs):
     def run(self) -> Marker:
         function = pkgutil.resolve_name(self.step.run)
         started = time.process_time()
-        function(self)
+        try:
+            function(self)
+        except Mismatch as error:
+            raise self._disown(error) from None
         self._send()
         marker = self.marker
         for stage, tally in marker.tallies.items():
             assert tally.docs_in == tally.docs_out + sum(tally.dropped.values()), f"{stage} lost count: {tally}"
         marker.cpu_seconds[self.step.stage] = time.process_time() - started - sum(marker.cpu_seconds.values())
-        save(self.store, f"{self._folder}/marker.json", marker)
+        save(self.store, f"{self._folder}/{MARKER}", marker)
         return marker
 
+    def _disown(self, error: Mismatch) -> Damaged:
+        """Count the unit that wrote a damaged file as not done, so that the next run rebuilds it."""
+        error.store.delete(f"{error.path.rpartition('/')[0]}/{MARKER}")
+        address = error.store.address(error.path)
+        return Damaged(f"{address} does not match its checksum. Run {error.store.uri} again to rebuild it.")
+
     def _send(self) -> None:
-        self.store.map(lambda output: self.store.write(output[0], [output[1]]), self._waiting)
+        stamps = self.store.map(lambda output: self.store.write(output[0], [output[1]]), self._waiting)
+        self.marker.stamps.update(zip((path for path, _ in self._waiting), stamps, strict=True))
         self._waiting, self._waiting_bytes = [], 0

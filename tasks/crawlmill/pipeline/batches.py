@@ -9,12 +9,15 @@ from typing import NamedTuple
 import xxhash
 
 from crawlmill.assets.pins import Pin, copy_pinned, load_pinned
+from crawlmill.corpus.release import Manifest
 from crawlmill.engine.pool import default_workers
 from crawlmill.engine.records import Marker, Plan
 from crawlmill.engine.runner import Progress, Runner, StepFailed
-from crawlmill.engine.state import State
+from crawlmill.engine.state import Inputs, State
 from crawlmill.errors import CrawlmillError, HeldBack, InputError, NotFound, RecipeError
+from crawlmill.pipeline.holds import end_scheduler_hold, hold_for_scheduler, hold_members
 from crawlmill.pipeline.steps import every_step
+from crawlmill.stages.inputs import describe_input
 from crawlmill.storage import Store, open_store
 
 PERMANENT_FAILURE = 3  # A worker's exit status when another attempt would fail in the same way.
@@ -39,7 +42,7 @@ class Batch(NamedTuple):
     def label(self, state: State) -> str:
         if not state.steps[self.step].identify:
             return f"unit {self.start}" if self.end == self.start + 1 else f"units {self.start}-{self.end - 1}"
-        first = state.plan.sources["files"][self.start][0].rpartition("/")[2]
+        first = describe_input(Inputs(state, state.steps[self.step]), self.start)
         return f"{first} and {self.end - self.start - 1} more" if self.end > self.start + 1 else first
 
     def command(self) -> list[str]:
@@ -69,7 +72,19 @@ def store_plan(store: Store, plan: Plan) -> State:
                 out.write(_mirror_path(pin), iter(functools.partial(stream.read, 1 << 20), b""))
     with store.lock():
         state.make_current()
+        hold_for_scheduler(state)
+        hold_members(state)
     return state
+
+
+def publish_plan(state: State) -> Manifest:
+    from crawlmill.stages.release import publish
+
+    with state.store.lock():
+        state.make_current()
+        manifest = publish(state)
+        end_scheduler_hold(state)
+    return manifest
 
 
 def _mirror_path(pin: Pin) -> str:

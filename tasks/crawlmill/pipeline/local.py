@@ -11,7 +11,10 @@ from crawlmill.engine.records import Plan
 from crawlmill.engine.runner import Progress, Runner, StepFailed
 from crawlmill.engine.state import State
 from crawlmill.errors import InputError, NotFound, RecipeError
+from crawlmill.pipeline.holds import hold_members
+from crawlmill.pipeline.lasting import freed_note, is_whole_after_gc
 from crawlmill.pipeline.planning import make_plan, pin_assets
+from crawlmill.pipeline.pooling import plan_pool
 from crawlmill.recipe.loading import load_recipe
 from crawlmill.report.dataset import Dataset
 from crawlmill.sources.listing import COMMON_CRAWL, dump_id, list_inputs
@@ -26,6 +29,13 @@ def dataset_uri(out: PathLike, name: str) -> str:
     if not re.fullmatch(r"[^/.][^/]*", name):
         raise RecipeError(f"--name {name!r} must be one folder name that does not start with a dot.")
     return f"{os.fspath(out).rstrip('/')}/{name}"
+
+
+def input_names(inputs: PathLike | Sequence[PathLike], *counts: int | None) -> list[str]:
+    given = [os.fspath(item) for item in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    if not given or any(count is not None and count < 1 for count in counts):
+        raise RecipeError("A run needs at least one input, one worker and one file.")
+    return given
 
 
 def run(
@@ -43,16 +53,14 @@ def run(
     progress: Progress | None = None,
 ) -> Dataset:
     """Run a recipe on the inputs and publish a release in OUT/NAME. Work that is already done is reused."""
-    given = [os.fspath(item) for item in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    if not given or min(1 if number is None else number for number in (workers, limit_files)) < 1:
-        raise RecipeError("A run needs at least one input, one worker and one file.")
+    given = input_names(inputs, workers, limit_files)
     settings = load_recipe(os.fspath(recipe), overrides, stages)
     store = open_store(dataset_uri(out, name or (len(given) == 1 and dump_id(given[0])) or "local"))
     pins = pin_assets(settings)
     files = list_inputs(given, os.fspath(crawl_root), exclude=store.uri)[:limit_files]
     with store.lock():
         try:
-            _execute(store, make_plan(settings, pins, files), workers, progress)
+            execute(store, make_plan(settings, pins, files), workers, progress)
         except StepFailed as failed:
             damaged = all(isinstance(error, InputError | NotFound) for error in failed.failures.values())
             if failed.step.name != READ or not damaged or len(failed.failures) == len(files):
@@ -62,19 +70,43 @@ def run(
                 raise InputError(f"{failed}\n{advice}") from failed
             for error in failed.failures.values():
                 log.warning("Skipping %s", error)
-            _execute(
+            execute(
                 store, make_plan(settings, pins, files, [files[i].name for i in failed.failures]), workers, progress
             )
     return Dataset(store.uri)
 
 
-def _execute(store: Store, plan: Plan, workers: int | None, progress: Progress | None) -> None:
+def pool(
+    datasets: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    name: str,
+    keep: str = "newest",
+    recipe: PathLike | None = None,
+    overrides: Sequence[str] = (),
+    stages: Sequence[str] | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Dataset:
+    """Deduplicate the datasets' releases against each other, and publish their union in OUT/NAME."""
+    store = open_store(dataset_uri(out, name))
+    uris = input_names(datasets, workers)
+    plan = plan_pool(store, uris, keep, os.fspath(recipe) if recipe else None, overrides, stages)
+    with store.lock():
+        execute(store, plan, workers, progress)
+    return Dataset(store.uri)
+
+
+def execute(store: Store, plan: Plan, workers: int | None, progress: Progress | None) -> None:
     state = State(store, plan)
     with Runner(state, workers or default_workers(), progress) as runner:
-        if State.current_plan_id(store) != state.plan_id:
+        if not state.is_current():
             runner.prepare(plan.steps)  # A plan whose models do not work must not replace the dataset's last one.
             state.make_current()
-        runner.run()
+        hold_members(state)
+        if not is_whole_after_gc(state):
+            runner.run()
+            store.delete(freed_note(state))
     publish(state)
     if not runner.units_run:
         log.info("Nothing to do: all the work was already done.")

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from crawlmill.engine.records import Step
 from crawlmill.recipe.loading import load_recipe
@@ -13,13 +13,15 @@ from crawlmill.recipe.schema import Recipe
 STAGES = "crawlmill.stages."
 SHARDS, PARTITIONS = "crawlmill.corpus.layout:shard_count", "crawlmill.corpus.layout:partition_count"
 WRITERS = f"{STAGES}documents:writer_count"
-LAYOUT = "extract.layout"
+READ, LAYOUT, SIGN, SCORE = "extract.read", "extract.layout", "minhash.sign", "classify.score"
+SIGNING_SCHEME = 1  # Raised when the folding of text or a hash changes, so that pools refuse older signatures.
+CONTRACTIONS = 3
 
 
 class _Steps:
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self._verdicts: list[str] = []  # The steps so far whose verdicts change what a shard holds.
+        self.verdicts: list[str] = []  # The steps so far whose verdicts change what a shard holds.
 
     def add(
         self,
@@ -43,69 +45,82 @@ class _Steps:
         self, name: str, run: str, needs: Sequence[str] = (), settings: dict[str, Any] | None = None, **more: Any
     ) -> None:
         """Add a step that reads each shard's surviving documents."""
-        needs = list(dict.fromkeys([LAYOUT, *self._verdicts, *needs]))
-        self.add(name, run, SHARDS, needs, (settings or {}) | {"verdicts": list(self._verdicts)}, **more)
+        needs = list(dict.fromkeys([LAYOUT, *self.verdicts, *needs]))
+        self.add(name, run, SHARDS, needs, (settings or {}) | {"verdicts": list(self.verdicts)}, **more)
 
     def judge(
         self, name: str, run: str, needs: Sequence[str] = (), settings: dict[str, Any] | None = None, **more: Any
     ) -> None:
         self.per_shard(name, run, needs, settings, **more)
-        self._verdicts.append(name)
+        self.verdicts.append(name)
 
     def collect(self, name: str, *columns: str) -> None:
         self.judge(name, "crawlmill.corpus.verdicts:collect", [self.steps[-1].name], {"columns": list(columns)})
 
 
-def plan_steps(recipe: Recipe, ids_are_unique: bool) -> list[Step]:
+class Pooling(NamedTuple):
+    """What a pool's steps need to know of its datasets."""
+
+    notes: dict[str, Any]  # For the report: the datasets, and which copy is kept.
+    all_signed: bool
+    scored: list[str]  # The datasets whose scores stand.
+    all_scored: bool
+
+
+def plan_steps(recipe: Recipe, ids_are_unique: bool, pooling: Pooling | None = None) -> list[Step]:
     """All steps but those of the release. Each is given only the settings that it uses, and reruns when they change."""
     plan, on, seed = _Steps(), set(recipe.stages), {"seed": recipe.seed}
     tree = recipe.model_dump(mode="json")
 
-    reading = {"extract": tree["extract"], "filter": tree["filter"] if "filter" in on else None}
-    hooks = {"identify": f"{STAGES}inputs:identify_file", "prepare": f"{STAGES}extract:prepare"}
-    plan.add("extract.read", f"{STAGES}extract:read", f"{STAGES}inputs:file_count", [], reading, **hooks)
-    plan.add(LAYOUT, "crawlmill.corpus.layout:lay_out", None, ["extract.read"], tree["layout"])
+    hooks = {"identify": f"{STAGES}inputs:identify_loan" if pooling else f"{STAGES}inputs:identify_file"}
+    if pooling:
+        plan.add(READ, f"{STAGES}pooling:borrow", f"{STAGES}inputs:loan_count", [], {}, **hooks)
+        plan.add(LAYOUT, f"{STAGES}pooling:lay_out", None, [READ], tree["layout"] | {"pool": pooling.notes})
+    else:
+        reading = {"extract": tree["extract"], "filter": tree["filter"] if "filter" in on else None}
+        hooks["prepare"] = f"{STAGES}extract:prepare"
+        plan.add(READ, f"{STAGES}extract:read", f"{STAGES}inputs:file_count", [], reading, **hooks)
+        plan.add(LAYOUT, "crawlmill.corpus.layout:lay_out", None, [READ], tree["layout"], version=2)
     if not ids_are_unique:
         plan.per_shard("extract.ids", f"{STAGES}ids:list_ids")
-        plan.follow("extract.rename", "ids:rename_repeats", PARTITIONS)
+        # A pool's suffixes must differ from those that its datasets have given already.
+        plan.follow("extract.rename", "ids:rename_repeats", PARTITIONS, {"salt": 1 << 40 if pooling else 0})
         plan.collect("extract.apply", "id")
 
     if "exact" in on:
         plan.per_shard("exact.hashes", f"{STAGES}exact:list_hashes")
         plan.follow("exact.pick", "exact:pick_survivors", PARTITIONS)
-        plan.collect("exact.apply", "reason", "duplicate_of")
+        plan.judge("exact.apply", f"{STAGES}exact:drop_copies", ["exact.pick"])
 
     if "minhash" in on:
-        minhash = tree["minhash"] | ({"tokenizer": None} if recipe.minhash.shingles == "words" else {})
-        signing, bands = (
-            _only(minhash, "bands", "rows", "ngram", "shingles", "tokenizer") | seed,
-            _only(minhash, "bands"),
-        )
-        plan.per_shard(
-            "minhash.sign", f"{STAGES}minhash.steps:sign", [], signing, prepare=f"{STAGES}minhash.steps:load_signer"
-        )
+        bands = _only(tree["minhash"], "bands")
+        signing = bands if pooling and pooling.all_signed else signing_rules(recipe)
+        hooks = {"prepare": f"{STAGES}minhash.steps:load_signer"}
+        plan.per_shard(SIGN, f"{STAGES}minhash.steps:sign", [], signing, version=SIGNING_SCHEME, **hooks)
         plan.follow("minhash.link", "minhash.steps:link", PARTITIONS)
-        plan.follow("minhash.connect", "minhash.steps:connect", None)
-        plan.per_shard("minhash.gather", f"{STAGES}minhash.steps:gather", ["minhash.sign", "minhash.connect"], bands)
-        plan.follow(
-            "minhash.pick", "minhash.steps:pick_survivors", PARTITIONS, _only(minhash, "bands", "verify", "threshold")
+        answers = _component_steps(plan)
+        plan.per_shard(
+            "minhash.gather", f"{STAGES}minhash.steps:gather", [SIGN, *answers], bands | {"answers": answers}
         )
-        plan.collect("minhash.apply", "reason", "duplicate_of", "cluster_size")
+        picking = _only(tree["minhash"], "bands", "verify", "threshold")
+        plan.follow("minhash.pick", "minhash.steps:pick_survivors", PARTITIONS, picking)
+        plan.collect("minhash.apply", "reason", "duplicate_of", "duplicate_of_dump", "cluster_size")
 
     if "substring" in on:
         plan.per_shard(
             "substring.anchors", f"{STAGES}substring.steps:list_anchors", [], _only(tree["substring"], "min_length")
         )
         plan.follow("substring.match", "substring.steps:match_anchors", PARTITIONS)
-        plan.per_shard("substring.gather", f"{STAGES}substring.steps:gather_snippets", ["substring.match"])
-        plan.follow(
-            "substring.mark", "substring.steps:mark_repeats", PARTITIONS, _only(tree["substring"], "min_length", "keep")
-        )
-        plan.judge("substring.cut", f"{STAGES}substring.steps:cut", ["substring.mark"], _only(tree, "substring"))
+        marking, sent = _only(tree["substring"], "min_length", "keep"), ["substring.anchors", "substring.match"]
+        plan.per_shard("substring.gather", f"{STAGES}substring.gathering:gather_snippets", sent, marking)
+        plan.follow("substring.mark", "substring.steps:mark_repeats", PARTITIONS, marking)
+        sent = ["substring.gather", "substring.mark"]
+        plan.judge("substring.cut", f"{STAGES}substring.steps:cut", sent, _only(tree, "substring"))
 
     if "classify" in on:
-        models = {role: tree["classifiers"][name] for role, name in recipe.classify}
-        plan.judge("classify.score", f"{STAGES}classify:classify", [], models, prepare=f"{STAGES}classify:prepare")
+        models = {} if pooling and pooling.all_scored else scoring_rules(recipe)
+        models |= {"scored": pooling.scored} if pooling else {}
+        plan.judge(SCORE, f"{STAGES}classify:classify", [], models, prepare=f"{STAGES}classify:prepare")
 
     if "partition" in on:
         counter = {"tokenizer": recipe.tokenize.tokenizer if recipe.partition.weight == "tokens" else None}
@@ -119,13 +134,12 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool) -> list[Step]:
         plan.judge("partition.assign", f"{STAGES}partition:assign", ["partition.bounds"], seed)
 
     stage = "partition" if "partition" in on else "release"
-    sized_by = [LAYOUT, "partition.assign"] if "partition" in on else [LAYOUT]
-    routed = ["documents.files", "documents.route"]
+    sized_by, routed = [LAYOUT, *plan.verdicts[-1:]], ["documents.files", "documents.route"]
     plan.add(
         routed[0], f"{STAGES}documents:plan_files", None, sized_by, _only(tree["release"], "file_bytes"), stage=stage
     )
     plan.per_shard(routed[1], f"{STAGES}documents:route", routed[:1], seed, stage=stage)
-    plan.add("documents.write", f"{STAGES}documents:write", WRITERS, routed, stage=stage)
+    plan.add("documents.write", f"{STAGES}documents:write", WRITERS, [LAYOUT, *routed], stage=stage)
 
     if "tokenize" in on:
         encoding = tree["tokenize"] | {"name": _tokenizer_name(recipe)}
@@ -133,7 +147,7 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool) -> list[Step]:
             "tokenize.write",
             f"{STAGES}tokenize:tokenize",
             WRITERS,
-            routed,
+            [LAYOUT, *routed],
             encoding,
             prepare=f"{STAGES}tokenize:Encoder",
         )
@@ -145,8 +159,37 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool) -> list[Step]:
             shards, needs = f"{STAGES}mix.shards:", [LAYOUT, "tokenize.write", "mix.plan"]
             size = _only(tree["mix"], "shard_tokens")
             plan.add("mix.scatter", f"{shards}scatter", f"{shards}scatterer_count", needs, size | seed)
-            plan.add("mix.shards", f"{shards}write", f"{shards}shard_count", [*needs, "mix.scatter"], size)
+            plan.add("mix.shards", f"{shards}write", f"{shards}writer_count", [*needs, "mix.scatter"], size)
     return plan.steps
+
+
+def signing_rules(recipe: Recipe) -> dict[str, Any]:
+    """All the settings that a signature depends on."""
+    rules = _only(dict(recipe.minhash), "bands", "rows", "ngram", "shingles", "tokenizer") | {"seed": recipe.seed}
+    return rules | ({"tokenizer": None} if recipe.minhash.shingles == "words" else {})
+
+
+def scoring_rules(recipe: Recipe) -> dict[str, Any]:
+    return {role: recipe.classifiers[name].model_dump(mode="json") for role, name in recipe.classify}
+
+
+def _component_steps(plan: _Steps) -> list[str]:
+    """Add the steps that find the links' components, and return those that may be the last to send roots."""
+    module, graphs, answers = f"{STAGES}minhash.components:", ["minhash.link"], ["minhash.connect"]
+    for level in range(1, CONTRACTIONS + 1):
+        name = f"minhash.contract{level}"
+        plan.add(name, f"{module}contract", f"{module}contracting_count", [LAYOUT, graphs[-1]], {"graphs": graphs})
+        graphs = [*graphs, name]
+    plan.add(answers[0], f"{module}connect", None, [LAYOUT, *graphs], {"graphs": graphs})
+    for level in range(CONTRACTIONS, 0, -1):
+        name, settings = (
+            f"minhash.expand{level}",
+            {"graphs": graphs[:level], "undoes": graphs[level], "answers": answers},
+        )
+        needs = [LAYOUT, *graphs[level - 1 : level + 1], *answers]
+        plan.add(name, f"{module}expand", f"{module}expanding_count", needs, settings)
+        answers = [*answers, name]
+    return answers
 
 
 def release_steps(earlier: list[Step], settings: dict[str, Any]) -> list[Step]:
@@ -159,7 +202,7 @@ def release_steps(earlier: list[Step], settings: dict[str, Any]) -> list[Step]:
 
 @functools.cache
 def every_step() -> list[Step]:
-    """The steps that a run on one dump can have, whatever its recipe. Only their names and stages mean anything."""
+    """The steps that a dump or a pool of dumps can have, whatever its recipe. Only names and stages mean anything."""
     steps = plan_steps(load_recipe("dolma3", ["mix.write_shards=true"]), ids_are_unique=True)
     return steps + release_steps(steps, {})
 

@@ -9,12 +9,15 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from crawlmill.corpus.layout import shard_count
 from crawlmill.corpus.release import Manifest
+from crawlmill.corpus.shard import Shard, reader
 from crawlmill.corpus.token_files import IndexRow, decode_index, index_path, tokens_path
 from crawlmill.engine.pool import Pool, default_workers
 from crawlmill.engine.records import StoredFile
-from crawlmill.engine.state import Inputs, read_checked
+from crawlmill.engine.state import Inputs, check_stored, read_checked
 from crawlmill.errors import CrawlmillError, DatasetError
+from crawlmill.pipeline.lasting import is_lasting, was_freed
 from crawlmill.report.dataset import Dataset
 from crawlmill.stages.tokenize import Encoder, Text
 from crawlmill.storage import Store
@@ -32,9 +35,13 @@ def verify(dataset: Dataset, workers: int | None = None) -> list[str]:
     )
     markers = [marker for step in state.finished_steps() for marker in state.seal(step.name).markers]
     stored = [file for marker in markers for file in marker.files.values() if file.path.startswith("work/")]
-    checks: list[Check] = [partial(read_checked, state.store, file) for file in stored]
+    stored = list(filter(is_lasting, stored)) if was_freed(state) else stored
+    checks: list[Check] = [partial(check_stored, state.store, file) for file in stored]
     if status["stages"]:
         checks.append(partial(_check_counts, dataset))
+    if "pool" in status:
+        inputs = reader(state)
+        checks += [partial(_check_loans, inputs, shard) for shard in range(shard_count(inputs))]
     if manifest:
         checks += _Release(state.store, manifest, None if problems else dataset).checks()
 
@@ -56,6 +63,12 @@ def verify(dataset: Dataset, workers: int | None = None) -> list[str]:
 def _require(holds: object, problem: str) -> None:
     if not holds:
         raise DatasetError(problem)
+
+
+def _check_loans(inputs: Inputs, index: int) -> None:
+    """A pool reads its text from the datasets in it."""
+    for part in Shard(inputs, index).parts:
+        inputs.read(part.contents, part.dataset)
 
 
 def _check_counts(dataset: Dataset) -> None:

@@ -77,7 +77,10 @@ def recipe_names() -> list[str]:
 
 def load_recipe(name: str, overrides: Sequence[str] = (), stages: Sequence[str] | None = None) -> Recipe:
     """`name` is a built-in recipe or a file. Each override is `key.path=value`, with the value in YAML."""
-    tree = _read_tree(name, Path(), ())
+    return finish_recipe(_read_tree(name, Path(), ()), name, overrides, stages)
+
+
+def finish_recipe(tree: Tree, name: str, overrides: Sequence[str], stages: Sequence[str] | None) -> Recipe:
     for override in overrides:
         _override(tree, override)
     try:
@@ -101,17 +104,17 @@ def _read_tree(name: str, folder: Path, extenders: tuple[Path, ...]) -> Tree:
     for holder, key in [*((assets, key) for key in assets), *direct]:
         if isinstance(holder[key], str) and "://" not in holder[key]:
             holder[key] = str(path.parent / Path(holder[key]).expanduser())
-    return _with_keyed_steps(_merge(base, tree))
+    return _with_keyed_steps(merge(base, tree))
 
 
-def _merge(base: Tree, changes: Tree) -> Tree:
+def merge(base: Tree, changes: Tree) -> Tree:
     """Mappings merge, except a mix's shares and a filter step that is given another name. All else is replaced."""
     merged = dict(base)
     for key, new in changes.items():
         old = base.get(key)
         both = isinstance(old, dict) and isinstance(new, dict)
         mergeable = both and key != "shares" and new.get("name", base[key].get("name")) == base[key].get("name")
-        merged[key] = _merge(base[key], new) if mergeable else new
+        merged[key] = merge(base[key], new) if mergeable else new
     return merged
 
 

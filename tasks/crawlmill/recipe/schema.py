@@ -128,6 +128,7 @@ class Layout(Settings):
 
     shard_bytes: Amount | None = None
     partitions: Positive | None = None
+    bin_bytes: Amount = 32 << 20  # Of rows that a global step works on at once.
 
 
 class Recipe(Settings):

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from crawlmill.corpus.release import Manifest
-from crawlmill.engine.records import Step
-from crawlmill.engine.state import Inputs, State
+from crawlmill.engine.state import State
 from crawlmill.errors import DatasetError
 from crawlmill.report.status import current_manifest, status
 from crawlmill.storage import open_store
@@ -23,6 +22,9 @@ class Dataset:
     def __init__(self, uri: str | os.PathLike[str]) -> None:
         self.state = State.open(open_store(os.fspath(uri)))
         self.uri = self.state.store.uri
+
+    def __fspath__(self) -> str:
+        return self.uri
 
     def status(self) -> dict[str, Any]:
         return status(self.state)
@@ -47,18 +49,21 @@ class Dataset:
         for shard in self.shards():
             for table in shard.ledger():
                 for row, part in zip(table.to_pylist(), shard.part_of(table["doc"].to_numpy()), strict=True):
-                    shown = {name: row.get(name) for name in ("id", "url", "stage", "reason", "duplicate_of")}
-                    yield shown | {"source_file": part.file, "source_offset": row["offset"]}
+                    shown = {
+                        name: row.get(name)
+                        for name in ("id", "url", "stage", "reason", "duplicate_of", "duplicate_of_dump")
+                    }
+                    yield shown | {
+                        "dump": part.origin or None,
+                        "source_file": part.file,
+                        "source_offset": row["offset"],
+                    }
 
     def shards(self) -> Iterator["Shard"]:
         from crawlmill.corpus.layout import LAYOUT, shard_count
-        from crawlmill.corpus.shard import VERDICT_FILE, Shard
+        from crawlmill.corpus.shard import Shard, reader
 
-        finished = [step.name for step in self.state.finished_steps()]
-        if LAYOUT not in finished:
+        inputs = reader(self.state)
+        if LAYOUT not in inputs.step.needs:
             raise DatasetError(f"{self.uri} has not finished reading its input. Run it again to go on.")
-        verdicts = [name for name in finished if VERDICT_FILE in self.state.seal(name).markers[0].files]
-        inputs = Inputs(
-            self.state, Step(name="reader", stage="", run="", needs=finished, settings={"verdicts": verdicts})
-        )
         return (Shard(inputs, index) for index in range(shard_count(inputs)))

@@ -1,5 +1,7 @@
 """A dataset's counts, from its seals alone."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -16,6 +18,23 @@ def current_manifest(store: Store) -> Manifest | None:
         return load(store, MANIFEST, Manifest)
     except NotFound:
         return None
+
+
+def released_state(store: Store) -> State | None:
+    """The plan that made the current release, which need not be the latest."""
+    if not (manifest := current_manifest(store)):
+        return None
+
+    def plans() -> Iterator[str | None]:
+        yield State.current_plan_id(store)
+        yield from (path.split("/")[1] for path in sorted(store.sizes("plans")) if path.endswith("/release.check.json"))
+
+    for plan in plans():
+        with suppress(NotFound):
+            state = State.open(store, plan)
+            if state.seal("release.check").markers[0].notes["folder"] == manifest.folder:
+                return state
+    return None
 
 
 def status(state: State) -> dict[str, Any]:

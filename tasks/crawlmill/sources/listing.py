@@ -39,7 +39,7 @@ def list_inputs(inputs: Sequence[str], crawl_root: str = COMMON_CRAWL, exclude: 
             uris.update(found)
         else:
             raise InputError(f"{given} is no dump id, and names no WARC, WET, JSON Lines or Parquet file.")
-    files.update(_shortly_named(uris - {file.uri for file in files}))
+    files.update(InputFile(*named) for named in short_names(uris - {file.uri for file in files}).items())
     return sorted(files, key=lambda file: file.name)
 
 
@@ -92,9 +92,9 @@ def _readable_below(folder: str) -> list[str]:
     return [store.address(path) for path in paths if READABLE.search(path)]
 
 
-def _shortly_named(uris: set[str]) -> list[InputFile]:
-    """Name each file by as few trailing parts of its address as tell it from the others."""
-    files, depth = [], 0
+def short_names(uris: set[str]) -> dict[str, str]:
+    """Name each address by as few of its trailing parts as tell it from the others."""
+    named, depth = dict[str, str](), 0
     while uris:
         depth += 1
         # A web address's query may hold a signature, which must not reach the release unless it is all that differs.
@@ -103,6 +103,6 @@ def _shortly_named(uris: set[str]) -> list[InputFile]:
         }
         names = {uri: "/".join(address.split("/")[-depth:]) for uri, address in plain.items()}
         uses = Counter(names.values())
-        files += [InputFile(name, uri) for uri, name in names.items() if uses[name] == 1]
+        named |= {name: uri for uri, name in names.items() if uses[name] == 1}
         uris = {uri for uri, name in names.items() if uses[name] > 1}
-    return files
+    return named

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from crawlmill.corpus.shard import Shard
+from crawlmill.corpus.shard import Shard, amended
 from crawlmill.corpus.tables import TEXT, column
 from crawlmill.corpus.verdicts import write_verdicts
 from crawlmill.engine.state import Inputs
@@ -51,13 +51,19 @@ class Classifiers:
 
 
 def prepare(inputs: Inputs) -> None:
-    Classifiers(inputs).classify(pa.array(TRIAL_TEXTS, TEXT))
+    if "topic" in inputs.settings:
+        Classifiers(inputs).classify(pa.array(TRIAL_TEXTS, TEXT))
 
 
 def classify(unit: Unit) -> None:
-    classifiers, shard = Classifiers(unit), Shard(unit, unit.index)
-    results = [classifiers.classify(column(batch, "text")) for batch in shard.with_text()]
+    """In a pool, the scores of the datasets listed as `scored` stand. If all are, there are no models."""
+    shard = Shard(unit, unit.index)
+    documents, results = shard.documents_not_of(unit.settings.get("scored", ())), []
+    if len(documents):
+        classifiers = Classifiers(unit)
+        results = [classifiers.classify(column(batch, "text")) for batch in shard.with_text(documents)]
     topics = pa.chunked_array([topic for topic, _ in results], TEXT)
     quality = pa.chunked_array([score for _, score in results], pa.float32())
-    write_verdicts(unit, shard, doc=shard.documents["doc"], topic=topics, quality=quality)
-    unit.marker.notes["topics"] = dict(sorted(Counter(topics.to_pylist()).items()))
+    write_verdicts(unit, shard, doc=documents["doc"], topic=topics, quality=quality)
+    everyone = amended(shard.documents.select(["doc", "topic"]), pa.table({"doc": documents["doc"], "topic": topics}))
+    unit.marker.notes["topics"] = dict(sorted(Counter(everyone["topic"].to_pylist()).items()))

@@ -4,8 +4,12 @@ A seeded hash of its id gives each document its file within its bucket and its p
 near a set size and shuffled, and are the same however the work was cut up.
 """
 
+import itertools
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +17,11 @@ import pyarrow.compute as pc
 import zstandard
 
 from crawlmill.corpus.documents import document_lines
-from crawlmill.corpus.layout import LAYOUT, group
+from crawlmill.corpus.layout import LAYOUT, group_for_receivers
+from crawlmill.corpus.partitions import bins
 from crawlmill.corpus.shard import Shard
-from crawlmill.corpus.tables import TEXT, column, numbers, runs, seeded_hashes
-from crawlmill.engine.shuffle import receive_each, sender
+from crawlmill.corpus.tables import TEXT, column, numbers, seeded_hashes
+from crawlmill.engine.shuffle import sender
 from crawlmill.engine.state import Inputs
 from crawlmill.engine.unit import Unit
 from crawlmill.stages.partition import bucket_folder
@@ -28,16 +33,16 @@ BLOCK_DOCUMENTS = 1024
 
 
 def plan_files(unit: Unit) -> None:
-    layout = unit.notes(LAYOUT)
-    sizes = Counter({"": layout["text_bytes"]})
-    if "partition.assign" in unit.step.needs:
-        sizes = sum((Counter(marker.notes["folder_bytes"]) for marker in unit.markers("partition.assign")), Counter())
+    layout, last = unit.notes(LAYOUT), unit.markers(unit.step.needs[-1])
+    sizes = Counter[str]()
+    for notes in (marker.notes for marker in last):
+        sizes.update(notes.get("folder_bytes", {"": notes.get("bytes_kept", layout["text_bytes"])}))
     counts = {folder: -(-size // unit.settings["file_bytes"]) for folder, size in sorted(sizes.items())}
     files = [(folder, number) for folder, count in counts.items() for number in range(count)]
     unit.marker.notes = {
         "files_in_folder": counts,
         "names": [f"{folder}/part-{number:05}".lstrip("/") for folder, number in files],
-        "writers": group([sizes[folder] // counts[folder] for folder, _ in files], layout["shard_bytes"]),
+        "writers": group_for_receivers([sizes[folder] // counts[folder] for folder, _ in files], layout["shard_bytes"]),
     }
 
 
@@ -59,25 +64,33 @@ def route(unit: Unit) -> None:
             places = seeded_hashes(batch["id"], unit.settings["seed"], PLACE)
             files = firsts[folders] + (places % counts[folders].astype(np.uint64)).astype(np.int64)
             rows.send(writers[files], file=files, place=places, id=batch["id"], line=list(document_lines(shard, batch)))
+    if len(unit.notes(LAYOUT)["origins"]) > 1:
+        origins = Counter(part.origin for part in shard.part_of(numbers(shard.documents, "doc")))
+        unit.marker.notes["documents_by_dump"] = dict(origins)
 
 
-def routed_files(unit: Unit) -> Iterator[tuple[str, int, Iterator[list[bytes]]]]:
-    """Each file that this unit writes: its name, its number of documents, and their lines in blocks."""
-    pieces = list(receive_each(unit, ROUTE, unit.index))
-    if not pieces:
-        return
-    table = pa.concat_tables(pieces)
-    order = pc.sort_indices(table, [(name, "ascending") for name in ("file", "place", "id")]).to_numpy()
-    files, names = numbers(table, "file")[order], unit.notes(FILES)["names"]
-    lines = column(table, "line")
-    del table, pieces
+def routed_files(unit: Unit) -> Iterator[tuple[str, Iterator[list[bytes]]]]:
+    """Each file that this unit writes: its name, and its documents' lines in blocks."""
+    plan = unit.notes(FILES)
+    first, end = bisect_left(plan["writers"], unit.index), bisect_right(plan["writers"], unit.index)
 
-    def blocks(start: int, end: int) -> Iterator[list[bytes]]:
-        for first in range(start, end, BLOCK_DOCUMENTS):
-            yield [lines[row].as_py() for row in order[first : min(first + BLOCK_DOCUMENTS, end)].tolist()]
+    def spread(table: pa.Table) -> Any:
+        return (numbers(table, "file") - first + (numbers(table, "place") >> np.uint64(40)) / 2.0**24) / (end - first)
 
-    for start, end in runs(files):
-        yield names[files[start]], end - start, blocks(start, end)
+    def lines() -> Iterator[tuple[int, bytes]]:
+        for table in bins(unit, ROUTE, ROUTED, spread, compress=True):
+            order = pc.sort_indices(table, [(name, "ascending") for name in ("file", "place", "id")]).to_numpy()
+            files, texts = numbers(table, "file"), column(table, "line")
+            for start in range(0, len(order), BLOCK_DOCUMENTS):
+                rows = order[start : start + BLOCK_DOCUMENTS]
+                yield from zip(files[rows].tolist(), texts.take(rows).to_pylist(), strict=True)
+
+    def blocks(rows: Iterator[tuple[int, bytes]]) -> Iterator[list[bytes]]:
+        while block := [line for _, line in itertools.islice(rows, BLOCK_DOCUMENTS)]:
+            yield block
+
+    for file, rows in itertools.groupby(lines(), itemgetter(0)):
+        yield plan["names"][file], blocks(rows)
 
 
 def document_path(name: str) -> str:
@@ -86,13 +99,13 @@ def document_path(name: str) -> str:
 
 def write(unit: Unit) -> None:
     compressor = zstandard.ZstdCompressor(write_checksum=True)
-    for name, count, blocks in routed_files(unit):
-        first = b"".join(next(blocks))
-        if count <= BLOCK_DOCUMENTS:  # Knowing that the input is small lets zstd set up smaller tables.
-            data = compressor.compress(first)
-        else:
-            stream = compressor.compressobj()
-            data = b"".join(
-                [stream.compress(first), *(stream.compress(b"".join(block)) for block in blocks), stream.flush()]
-            )
-        unit.publish(document_path(name), data, count)
+    for name, blocks in routed_files(unit):
+        first, second = next(blocks), next(blocks, None)
+        if not second:  # Knowing that the input is small lets zstd set up smaller tables.
+            unit.publish(document_path(name), compressor.compress(b"".join(first)), len(first))
+            continue
+        stream, pieces, count = compressor.compressobj(), [], 0
+        for block in itertools.chain([first, second], blocks):
+            pieces.append(stream.compress(b"".join(block)))
+            count += len(block)
+        unit.publish(document_path(name), b"".join([*pieces, stream.flush()]), count)

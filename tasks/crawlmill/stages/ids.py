@@ -4,29 +4,33 @@ import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_hexdigest
 
-from crawlmill.corpus.layout import partition_count, partition_of
+from crawlmill.corpus.layout import partition_count
+from crawlmill.corpus.partitions import bins, by_key, partition_of
 from crawlmill.corpus.shard import Shard
-from crawlmill.corpus.tables import column, leaders, numbers, seeded_hashes, verdict_schema
-from crawlmill.corpus.verdicts import send_verdicts
-from crawlmill.engine.shuffle import receive, sender
+from crawlmill.corpus.tables import TEXT, column, leaders, numbers, repeated, seeded_hashes
+from crawlmill.corpus.verdicts import send_to_shards, verdict_sender
+from crawlmill.engine.shuffle import sender
 from crawlmill.engine.unit import Unit
 
-IDS = verdict_schema("id")
+IDS = pa.schema([("doc", pa.int64()), ("hash", pa.uint64()), ("id", TEXT)])
 
 
 def list_ids(unit: Unit) -> None:
     shard = Shard(unit, unit.index)
     with sender(unit, IDS, partition_count(unit)) as rows:
         for table in (shard.documents, *shard.ledger()):
-            rows.send(partition_of(unit, seeded_hashes(table["id"], 0, 0)), doc=table["doc"], id=table["id"])
+            hashes = seeded_hashes(table["id"], 0, 0)
+            rows.send(partition_of(unit, hashes), table, hash=hashes)
 
 
 def rename_repeats(unit: Unit) -> None:
-    table = receive(unit, "extract.ids", IDS)
-    codes = column(table, "id").dictionary_encode().indices.to_numpy()
-    order = np.lexsort((numbers(table, "doc"), codes))
-    copies = np.arange(len(order)) - leaders(codes[order])
-    repeats = table.take(pa.array(order[copies > 0]))
-    pairs = zip(repeats["id"].to_pylist(), copies[copies > 0].tolist(), strict=True)
-    ids = [f"{given}~{xxh3_64_hexdigest(given.encode(), copy)}" for given, copy in pairs]
-    send_verdicts(unit, numbers(repeats, "doc"), id=ids)
+    with verdict_sender(unit, "id") as rows:
+        for table in bins(unit, "extract.ids", IDS, by_key("hash")):
+            table = table.filter(repeated(numbers(table, "hash")))
+            codes = column(table, "id").dictionary_encode().indices.to_numpy()
+            order = np.lexsort((numbers(table, "doc"), codes))
+            copies = np.arange(len(order)) - leaders(codes[order])
+            repeats = table.take(pa.array(order[copies > 0]))
+            pairs = zip(repeats["id"].to_pylist(), (copies[copies > 0] + unit.settings["salt"]).tolist(), strict=True)
+            ids = [f"{given}~{xxh3_64_hexdigest(given.encode(), copy)}" for given, copy in pairs]
+            send_to_shards(rows, numbers(repeats, "doc"), id=ids)

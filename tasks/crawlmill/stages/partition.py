@@ -5,14 +5,17 @@ Documents with equal scores are ordered by a second hash, which keeps buckets ev
 """
 
 from collections import Counter
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from crawlmill.corpus.partitions import bins
 from crawlmill.corpus.shard import Shard
 from crawlmill.corpus.tables import TEXT, column, from_parquet, leaders, numbers, runs, seeded_hashes, to_parquet
 from crawlmill.corpus.verdicts import write_verdicts
-from crawlmill.engine.shuffle import receive, sender
+from crawlmill.engine.shuffle import sender
 from crawlmill.engine.state import Inputs
 from crawlmill.engine.unit import Unit
 from crawlmill.models.tokenizer import Tokenizer, load_tokenizer
@@ -43,9 +46,13 @@ def load_counter(inputs: Inputs) -> Tokenizer | None:
     return load_tokenizer(inputs.asset(inputs.settings["tokenizer"])) if inputs.settings["tokenizer"] else None
 
 
+def _topic_totals(inputs: Inputs) -> Counter[str]:
+    return sum((Counter(marker.notes["topics"]) for marker in inputs.markers("classify.score")), Counter[str]())
+
+
 def sample(unit: Unit) -> None:
     shard, tokenizer = Shard(unit, unit.index), load_counter(unit)
-    totals = sum((Counter(marker.notes["topics"]) for marker in unit.markers("classify.score")), Counter[str]())
+    totals = unit.once(_topic_totals)
     topics, codes = _topic_codes(shard.documents)
     priority = seeded_hashes(shard.documents["id"], unit.settings["seed"], PRIORITY)
     # Only documents with a fair chance of making the reservoir are sent to it.
@@ -61,12 +68,21 @@ def sample(unit: Unit) -> None:
         rows.send(np.zeros(len(documents)), **columns, weight=weights)
 
 
+def _by_topic(table: pa.Table) -> Any:
+    topics, codes = _topic_codes(table)
+    return (seeded_hashes(pa.array(topics, TEXT), 0, 0) / 2.0**64)[codes]
+
+
+def _reservoirs(unit: Unit) -> Iterator[pa.Table]:
+    for table in bins(unit, "partition.sample", SAMPLE, _by_topic):
+        table = table.sort_by([("topic", "ascending"), ("priority", "ascending")])
+        yield from (table[start:end][: unit.settings["sample_size"]] for start, end in runs(_topic_codes(table)[1]))
+
+
 def find_bounds(unit: Unit) -> None:
     """For each topic, the least rank in each bucket. A sampled document goes where the middle of its weight lies."""
-    table = receive(unit, "partition.sample", SAMPLE).sort_by([("topic", "ascending"), ("priority", "ascending")])
     bounds = [BOUNDS.empty_table()]
-    for start, end in runs(_topic_codes(table)[1]):
-        reservoir = table[start : min(end, start + unit.settings["sample_size"])].sort_by("rank")
+    for reservoir in (table.sort_by("rank") for table in _reservoirs(unit)):
         weights = numbers(reservoir, "weight")
         buckets = (2 * weights.cumsum() - weights) * unit.settings["buckets"] // (2 * weights.sum())
         firsts = np.unique(leaders(buckets))

@@ -71,19 +71,19 @@ def _copy_groups(inputs: Inputs) -> list[tuple[int, str, StoredFile]]:
 
 
 def copier_count(inputs: Inputs) -> int:
-    return _copy_groups(inputs)[-1][0] + 1
+    return inputs.once(_copy_groups)[-1][0] + 1
 
 
 def copy(unit: Unit) -> None:
     folder = unit.notes(CHECK)["folder"]
 
-    def place(item: tuple[str, StoredFile]) -> None:
+    def place(item: tuple[str, StoredFile]) -> tuple[str, str]:
         path, file = item
         unit.read(file)  # Nothing is published unchecked.
-        unit.store.copy(file.path, f"{folder}/{path}")
+        return f"{folder}/{path}", unit.store.copy(file.path, f"{folder}/{path}")
 
-    mine = [(path, file) for number, path, file in _copy_groups(unit) if number == unit.index]
-    unit.store.map(place, mine)
+    mine = [(path, file) for number, path, file in unit.once(_copy_groups) if number == unit.index]
+    unit.marker.stamps = dict(unit.store.map(place, mine))
     unit.marker.files = {
         path: StoredFile(f"{folder}/{path}", file.size, file.checksum, file.rows) for path, file in mine
     }

@@ -1,5 +1,7 @@
 """Writes a token file for each document file, in the same order."""
 
+import itertools
+
 import msgspec
 import numpy as np
 
@@ -60,7 +62,7 @@ class Encoder:
 def tokenize(unit: Unit) -> None:
     encoder, parse = Encoder(unit), msgspec.json.Decoder(Text).decode
     documents_done = tokens_done = 0
-    for name, count, blocks in routed_files(unit):
+    for name, blocks in routed_files(unit):
         tokens, lengths, ids = [], list[int](), list[str]()
         for block in blocks:
             documents = [parse(line) for line in block]
@@ -68,7 +70,7 @@ def tokenize(unit: Unit) -> None:
             tokens.append(encoded)
             lengths += counts
             ids += [document.id for document in documents]
-        rows = index_rows(zip(lengths, ids, [document_path(name)] * count, range(1, count + 1), strict=True))
+        rows = index_rows(zip(lengths, ids, itertools.repeat(document_path(name)), itertools.count(1)))
         publish_tokens(unit, tokens_path(name, unit.settings["name"]), b"".join(tokens), rows)
         documents_done, tokens_done = documents_done + len(rows), tokens_done + rows[-1].end
     unit.count(Tally(documents_done, documents_done))

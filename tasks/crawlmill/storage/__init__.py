@@ -1,10 +1,10 @@
 """Folders, S3 prefixes and web addresses behind one interface."""
 
 from crawlmill.errors import StorageError
-from crawlmill.storage.base import Source, Store
+from crawlmill.storage.base import Entry, Source, Store
 from crawlmill.storage.local import LocalStore
 
-__all__ = ["Source", "Store", "locate", "open_source", "open_store", "read_uri"]
+__all__ = ["Entry", "Source", "Store", "locate", "open_source", "open_store", "read_uri", "relative", "resolved"]
 
 
 def open_store(uri: str) -> Store:
@@ -31,6 +31,16 @@ def locate(uri: str) -> tuple[Source, str]:
     """The source that holds one file, and the file's name in it."""
     folder, slash, name = uri.rpartition("/")
     return open_source(folder or slash or "."), name
+
+
+def relative(uri: str, dataset: str) -> str:
+    """How one dataset refers to another: by name if they are side by side, so that their folder can be moved."""
+    folder, _, name = uri.rpartition("/")
+    return name if folder == dataset.rpartition("/")[0] else uri
+
+
+def resolved(location: str, dataset: str) -> str:
+    return location if "/" in location else f"{open_store(dataset).canonical_uri().rpartition('/')[0]}/{location}"
 
 
 def read_uri(uri: str) -> bytes:

@@ -11,7 +11,7 @@ from uuid import uuid4
 import msgspec
 
 from crawlmill.cache import cache_root, file_lock
-from crawlmill.errors import DatasetError, NotFound, StorageError
+from crawlmill.errors import InUse, NotFound, StorageError
 
 LEASE = ".lock"
 LEASE_SECONDS = 120.0
@@ -50,7 +50,7 @@ def lease(store: ConditionalStore) -> Iterator[None]:
         try:
             stamp, holder = _current(store)
             if (holder and _is_alive(holder)) or not claim(stamp):
-                raise DatasetError(
+                raise InUse(
                     f"{store.uri} is in use by another run. Wait for it, or use --name. "
                     f"If that run has died, its lock ends within {LEASE_SECONDS:.0f} seconds."
                 )
@@ -70,9 +70,12 @@ def lease(store: ConditionalStore) -> Iterator[None]:
 
 def _current(store: ConditionalStore) -> tuple[str | None, _Holder | None]:
     try:
-        return store.stamp(LEASE), msgspec.json.decode(store.read(LEASE), type=_Holder)
+        stamp = store.stamp(LEASE)
+        return stamp, msgspec.json.decode(store.read(LEASE), type=_Holder)
     except NotFound:
         return None, None
+    except (msgspec.DecodeError, UnicodeDecodeError):  # A damaged lease would otherwise never expire.
+        return stamp, None
 
 
 def _sign_of_life(token: str) -> Path:

@@ -20,7 +20,7 @@ from botocore.exceptions import (
 )
 
 from crawlmill.errors import NotFound, StorageError
-from crawlmill.storage.base import Item, Result, Store
+from crawlmill.storage.base import Entry, Item, Result, Store
 from crawlmill.storage.download import CHUNK_BYTES, download
 from crawlmill.storage.lease import lease
 from crawlmill.storage.retry import attempts
@@ -88,17 +88,21 @@ class S3Store(Store):
         with self._object(path) as (client, name):
             return str(client.head_object(**name)["ETag"])
 
+    def size(self, path: str) -> int:
+        with self._object(path) as (client, name):
+            return int(client.head_object(**name)["ContentLength"])
+
     def read(self, path: str, start: int = 0, end: int | None = None) -> bytes:
         return b"".join(self._fetch(path, start, end))
 
-    def write(self, path: str, chunks: Iterable[bytes]) -> None:
+    def write(self, path: str, chunks: Iterable[bytes]) -> str:
         with tempfile.SpooledTemporaryFile(SINGLE_PUT_BYTES) as spool, self._object(path) as (client, name):
             size = sum(spool.write(chunk) for chunk in chunks)
             spool.seek(0)
             if size <= SINGLE_PUT_BYTES:
-                client.put_object(**name, Body=spool.read())
-            else:
-                client.upload_fileobj(spool, **name)
+                return str(client.put_object(**name, Body=spool.read())["ETag"])
+            client.upload_fileobj(spool, **name)
+        return self.stamp(path)
 
     def replace(self, path: str, data: bytes, stamp: str | None) -> str | None:
         """Write only if the object has this stamp (None: is absent). Return the new stamp, or None if it has not."""
@@ -111,19 +115,28 @@ class S3Store(Store):
                     return None
                 raise
 
-    def copy(self, path: str, destination: str) -> None:
+    def copy(self, path: str, destination: str) -> str:
         with self._object(path) as (client, name):
-            client.copy_object(CopySource=name, Bucket=self._bucket, Key=self._prefix + destination)
+            reply = client.copy_object(CopySource=name, Bucket=self._bucket, Key=self._prefix + destination)
+            return str(reply["CopyObjectResult"]["ETag"])
 
     def delete(self, path: str) -> None:
         with self._object(path) as (client, name):
             client.delete_object(**name)
 
-    def sizes(self, folder: str) -> dict[str, int]:
+    def entries(self, folder: str) -> dict[str, Entry]:
         with self._object(f"{folder}/" if folder else "") as (client, name):
             pages = client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=name["Key"])
             found = (entry for page in pages for entry in page.get("Contents", ()) if not entry["Key"].endswith("/"))
-            return {entry["Key"].removeprefix(self._prefix): entry["Size"] for entry in found}
+            return {e["Key"].removeprefix(self._prefix): Entry(e["Size"], e["ETag"], e["Key"]) for e in found}
+
+    def folders(self) -> list[str]:
+        with self._object("") as (client, name):
+            pages = client.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=name["Key"], Delimiter="/"
+            )
+            found = (entry["Prefix"] for page in pages for entry in page.get("CommonPrefixes", ()))
+            return sorted(prefix.removeprefix(self._prefix).rstrip("/") for prefix in found)
 
     def lock(self) -> AbstractContextManager[None]:
         return lease(self)

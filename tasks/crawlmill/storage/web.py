@@ -31,13 +31,21 @@ class WebSource(Source):
     def stamp(self, path: str) -> str:
         return b"".join(self._fetch(self.address(path), body=False)).decode()
 
-    def _fetch(self, url: str, body: bool) -> Generator[bytes, None, None]:
+    def size(self, path: str) -> int:
+        if not (size := self.stamp(path).partition(" ")[0]).isdecimal():
+            raise StorageError(f"The server does not say how large {self.address(path)} is.")
+        return int(size)
+
+    def read(self, path: str, start: int = 0, end: int | None = None) -> bytes:
+        return b"".join(self._fetch(self.address(path), True, start, end)) if start != end else b""
+
+    def _fetch(self, url: str, body: bool, start: int = 0, end: int | None = None) -> Generator[bytes, None, None]:
         """Yield the file's bytes, resuming after a broken connection, or else only its version."""
         host = urlsplit(url).netloc
         slots = [cache_root() / "locks" / f"{host}-{slot}" for slot in range(PARALLEL_DOWNLOADS)]
-        delivered, first_version, cause = 0, "", ""
+        delivered, first_version, cause = start, "", ""
         for _ in attempts(self._patient):
-            headers = HEADERS | ({"Range": f"bytes={delivered}-"} if delivered else {})
+            headers = HEADERS | ({"Range": f"bytes={delivered}-{end - 1 if end else ''}"} if delivered or end else {})
             try:
                 with (
                     file_lock(slots),
@@ -53,15 +61,17 @@ class WebSource(Source):
                     if not body:
                         yield _version(reply).encode()
                         return
-                    if delivered and _version(reply) != first_version:
+                    if first_version and _version(reply) != first_version:
                         raise StorageError(f"{url} changed during its download. Run again.")
                     first_version = _version(reply)
                     position = delivered if reply.status_code == 206 else 0
                     for chunk in reply.raw.stream(CHUNK_BYTES, decode_content=False):
                         position += len(chunk)
                         if position > delivered:
-                            yield chunk[delivered - position :]
+                            yield chunk[delivered - position :][: end and end - delivered]
                             delivered = position
+                        if end and position >= end:
+                            break
                     return
             except BROKEN_CONNECTION as error:
                 cause = f"cut off after {delivered:,} bytes" if delivered else f"{type(error).__name__} from {host}"

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from crawlmill.kernels.hashing import find_slot, table_size
-from crawlmill.kernels.jit import I64, ByteRows, U64Rows, helper, kernel
+from crawlmill.engine.spill import scratch
+from crawlmill.kernels.hashing import find_slot
+from crawlmill.kernels.jit import I64, ByteRows, U64Rows, WritableI32, WritableI32Rows, WritableU64, helper, kernel
 
 # How many survivors with one band key a document is compared with. It keeps a band shared by millions linear.
 COMPARISONS = 64
@@ -45,21 +46,32 @@ def _similarity(sketches: ByteRows, one: int, other: int) -> float:
     return equal / used
 
 
-@kernel
-def verified_survivors(band_keys: U64Rows, sketches: ByteRows, threshold: float) -> I64:
-    """For each document, newest first, its survivor: itself, or the most alike of those kept that share a band.
+def verified_survivors(band_keys: U64Rows, sketches: ByteRows, threshold: float, memory_bytes: int) -> I64:
+    """For each document, best first, its survivor: itself, or the most alike of those kept that share a band.
 
     Only kept documents are candidates, so nothing is dropped through a chain.
     """
-    count, bands = band_keys.shape
-    size = table_size(count * bands)
-    keys, latest = np.zeros(size, np.uint64), np.full(size, -1, np.int32)
-    earlier = np.empty((count, bands), np.int32)  # The previous kept document with the same key in that band.
+    size = 1 << (2 * band_keys.size).bit_length()
+    keys, latest = scratch((size,), np.uint64, memory_bytes), scratch((size,), np.int32, memory_bytes)
+    return _verify(band_keys, sketches, threshold, keys, latest, scratch(band_keys.shape, np.int32, memory_bytes))
+
+
+@kernel
+def _verify(
+    band_keys: U64Rows,
+    sketches: ByteRows,
+    threshold: float,
+    keys: WritableU64,
+    latest: WritableI32,
+    earlier: WritableI32Rows,
+) -> I64:
+    """For each key, `latest` has the last kept document with it and `earlier` the one before, both counted from 1."""
+    (count, bands), size = band_keys.shape, len(keys)
     survivors, compared_with = np.arange(count), np.full(count, -1, np.int32)
     for document in range(count):
         best = 0.0
         for band in range(bands):
-            other = latest[find_slot(keys, size, band_keys[document, band])]
+            other = latest[find_slot(keys, size, band_keys[document, band])] - 1
             for _ in range(COMPARISONS):
                 if other < 0:
                     break
@@ -68,9 +80,9 @@ def verified_survivors(band_keys: U64Rows, sketches: ByteRows, threshold: float)
                     similarity = _similarity(sketches, document, other)
                     if similarity >= threshold and similarity > best:
                         best, survivors[document] = similarity, other
-                other = earlier[other, band]
+                other = earlier[other, band] - 1
         for band in range(bands if survivors[document] == document else 0):
             slot = find_slot(keys, size, band_keys[document, band])
             earlier[document, band] = latest[slot]
-            keys[slot], latest[slot] = band_keys[document, band], document
+            keys[slot], latest[slot] = band_keys[document, band], document + 1
     return survivors

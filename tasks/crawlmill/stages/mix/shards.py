@@ -1,12 +1,15 @@
 """Writes the mix out as shuffled token files of about equal size."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
-from crawlmill.corpus.layout import LAYOUT, group
-from crawlmill.corpus.tables import TEXT, column, seeded_hashes
+from crawlmill.corpus.layout import LAYOUT, MAX_PARTITIONS, group
+from crawlmill.corpus.tables import TEXT, column, numbers, seeded_hashes
 from crawlmill.corpus.token_files import decode_index, index_path, index_rows, publish_tokens
-from crawlmill.engine.shuffle import receive, sender
+from crawlmill.engine.records import StoredFile
+from crawlmill.engine.shuffle import receive_bins, sender
 from crawlmill.engine.state import Inputs
 from crawlmill.engine.unit import Unit
 from crawlmill.kernels.strings import buffers, strings
@@ -19,8 +22,12 @@ COPIES = pa.schema(
 FIRST_PURPOSE = 16  # Each entry of the list hashes ids differently, so the copies of a document land apart.
 
 
+def _listed_files(inputs: Inputs) -> dict[str, StoredFile]:
+    return inputs.published(TOKENS, PLAN)
+
+
 def _scatterers(inputs: Inputs) -> list[int]:
-    files = inputs.published(TOKENS, PLAN)
+    files = inputs.once(_listed_files)
     return group([files[path].size for path in inputs.notes(PLAN)["paths"]], inputs.notes(LAYOUT)["shard_bytes"])
 
 
@@ -28,25 +35,38 @@ def scatterer_count(inputs: Inputs) -> int:
     return max(_scatterers(inputs), default=0) + 1
 
 
-def shard_count(inputs: Inputs) -> int:
+def _file_count(inputs: Inputs) -> int:
     return max(int(-(-inputs.notes(PLAN)["mix"]["delivered"] // inputs.settings["shard_tokens"])), 1)
 
 
+def writer_count(inputs: Inputs) -> int:
+    return min(_file_count(inputs), MAX_PARTITIONS)
+
+
 def scatter(unit: Unit) -> None:
-    files, paths, shards = unit.published(TOKENS, PLAN), unit.notes(PLAN)["paths"], shard_count(unit)
-    with sender(unit, COPIES, shards, compress=True) as rows:
-        for entry in np.flatnonzero(np.array(_scatterers(unit)) == unit.index).tolist():
+    files, paths, writers = unit.once(_listed_files), unit.notes(PLAN)["paths"], writer_count(unit)
+    with sender(unit, COPIES, writers, compress=True) as rows:
+        for entry in np.flatnonzero(np.array(unit.once(_scatterers)) == unit.index).tolist():
             data = np.frombuffer(unit.read(files[paths[entry]]), np.uint8)
             _, ends, ids, origins, lines = zip(*decode_index(unit.read(files[index_path(paths[entry])])), strict=True)
             tokens = strings(data, np.array([0, *ends]) * (len(data) // ends[-1])).view(pa.large_binary())
             places = seeded_hashes(pa.array(ids, TEXT), unit.settings["seed"], FIRST_PURPOSE + entry)
-            rows.send(places % np.uint64(shards), place=places, tokens=tokens, id=ids, path=origins, line=lines)
+            targets = places % np.uint64(_file_count(unit)) % np.uint64(writers)
+            rows.send(targets, place=places, tokens=tokens, id=ids, path=origins, line=lines)
 
 
 def write(unit: Unit) -> None:
-    table, tokenizer = receive(unit, "mix.scatter", COPIES).sort_by("place"), unit.notes(TOKENS)["tokenizer"]
-    if len(table):
-        data, offsets = buffers(column(table, "tokens"))
-        lengths = (np.diff(offsets) // np.dtype(tokenizer["dtype"]).itemsize).tolist()
-        rows = index_rows(zip(lengths, *(table[name].to_pylist() for name in ("id", "path", "line")), strict=True))
-        publish_tokens(unit, f"mix/shards/part-{unit.index:05}-{tokenizer['name']}.npy", data.tobytes(), rows)
+    tokenizer, count, writers = unit.notes(TOKENS)["tokenizer"], _file_count(unit), writer_count(unit)
+    own = range(unit.index, count, writers)
+
+    def spread(table: pa.Table) -> Any:
+        return (numbers(table, "place") % np.uint64(count) // np.uint64(writers) + 0.5) / len(own)
+
+    for number, table in zip(
+        own, receive_bins(unit, "mix.scatter", COPIES, spread, len(own), compress=True), strict=True
+    ):
+        if len(table := table.sort_by("place")):
+            data, offsets = buffers(column(table, "tokens"))
+            lengths = (np.diff(offsets) // np.dtype(tokenizer["dtype"]).itemsize).tolist()
+            rows = index_rows(zip(lengths, *(table[name].to_pylist() for name in ("id", "path", "line")), strict=True))
+            publish_tokens(unit, f"mix/shards/part-{number:05}-{tokenizer['name']}.npy", data.tobytes(), rows)

@@ -6,9 +6,10 @@ equal windows have equal anchors, wherever they are. Consecutive windows with on
 
 import numpy as np
 
-from crawlmill.kernels.hashing import GOLDEN
-from crawlmill.kernels.jit import I64, Bytes, I64Rows, kernel
+from crawlmill.kernels.hashing import GOLDEN, combine
+from crawlmill.kernels.jit import I64, Bytes, I64Rows, U32Rows, kernel
 from crawlmill.kernels.spans import longest
+from crawlmill.kernels.wide import load64
 
 
 @kernel
@@ -58,3 +59,16 @@ def find_anchors(data: Bytes, offsets: I64, length: int) -> I64Rows:
                 count += 1
             found[count - 1, 3] = window - 1 + length
     return found[:count]
+
+
+@kernel
+def hash_windows(data: Bytes, starts: I64, length: int) -> U32Rows:
+    """96 bits for each window."""
+    hashes = np.empty((len(starts), 3), np.uint32)
+    for window in range(len(starts)):
+        start, one, other = starts[window], np.uint64(1), np.uint64(2)
+        for offset in range(0, length, 8):
+            word = load64(data, start + min(offset, length - 8))
+            one, other = combine(one, word), combine(other, word << np.uint64(29) | word >> np.uint64(35))
+        hashes[window, 0], hashes[window, 1], hashes[window, 2] = one, one >> np.uint64(32), other
+    return hashes

@@ -1,6 +1,8 @@
 """Turns the marks in one document into cuts."""
 
+import itertools
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
 from crawlmill.recipe.schema import Substring
@@ -75,3 +77,12 @@ def _between_words(text: bytes, edge: int, inward: int, low: int, high: int) -> 
 def _length(pattern: re.Pattern[bytes], text: bytes) -> int:
     found = pattern.match(text)
     return found.end() if found else 0
+
+
+def before_cuts(spans: list[Span], cuts: list[Span]) -> list[Span]:
+    """Where spans of a text that has been cut lie in the whole text."""
+    removed = [0, *itertools.accumulate(end - start for start, end in cuts)]
+    joints = [start - before for (start, _), before in zip(cuts, removed, strict=False)]
+    return [
+        (start + removed[bisect_right(joints, start)], end + removed[bisect_left(joints, end)]) for start, end in spans
+    ]

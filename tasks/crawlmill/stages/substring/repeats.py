@@ -1,40 +1,60 @@
 """Finds the repeated windows in snippets, with a suffix array.
 
-A window is marked if an equal one comes wholly before it, newer documents first. Its first copy is then held.
+A window is marked if an equal one comes wholly before it, better documents first. Its first copy is then held.
 """
 
 import numpy as np
 import pyarrow as pa
 from pydivsufsort import divsufsort, kasai
 
-from crawlmill.corpus.tables import leaders
-from crawlmill.kernels.jit import I32, I64, Bytes, I64Rows, kernel
+from crawlmill.corpus.tables import repeated
+from crawlmill.kernels.jit import I32, I64, Bytes, Flags, I64Rows, kernel
 from crawlmill.kernels.strings import buffers
 
 MARKED, HELD = 1, 2
+COPY = 3  # Marked, and of no further use in finding other repeats.
+
+
+def settle(snippets: pa.Array, places: I64, length: int, keep_one: bool) -> Bytes:
+    """For each snippet, COPY if an equal one lies wholly before it, or the state of one that has such a copy, or 0.
+
+    Equal snippets come in order of place. Inside a long repeat all are settled so, without a suffix array.
+    """
+    return _settle(snippets.dictionary_encode().indices.to_numpy(), places, length, HELD if keep_one else MARKED)
+
+
+@kernel
+def _settle(kinds: I32, places: I64, length: int, copied_state: int) -> Bytes:
+    states, firsts = np.zeros(len(kinds), np.uint8), np.full(len(kinds), -1, np.int64)
+    has_copy = np.zeros(len(kinds), np.bool_)
+    for row in range(len(kinds)):
+        if firsts[kinds[row]] < 0:
+            firsts[kinds[row]] = places[row]
+        elif places[row] >= firsts[kinds[row]] + length:
+            states[row], has_copy[kinds[row]] = COPY, True
+    for row in range(len(kinds)):
+        if not states[row] and has_copy[kinds[row]]:
+            states[row] = copied_state
+    return states
+
+
+def may_repeat(anchors: I64, sizes: I64, length: int) -> Flags:
+    """A snippet shares its anchor with another, or is so much longer than a window that it can repeat itself."""
+    return repeated(anchors) | (sizes >= 2 * length)
 
 
 def find_repeats(snippets: pa.Array, anchors: I64, places: I64, length: int, keep_one: bool) -> I64Rows:
-    """Rows of snippet, start, end and MARKED or HELD.
+    """Rows of snippet, start, end and state.
 
     The snippets are sorted by anchor, then place. `places` puts them all on one line, with documents far apart.
+    One that is shorter than a window is the hash of a single window.
     """
-    rows = np.arange(len(snippets))
-    sizes = np.diff(buffers(snippets)[1])
-    # Inside a long repeat the snippets are equal as wholes, which settles them without a suffix array.
-    _, firsts, kinds = np.unique(
-        snippets.dictionary_encode().indices.to_numpy(), return_index=True, return_inverse=True
-    )
-    is_copy = places >= places[firsts[kinds]] + length
-    was_copied = ~is_copy & np.isin(kinds, kinds[is_copy])
-    settled = np.flatnonzero(is_copy | was_copied)
-    states = np.where(is_copy[settled] | (not keep_one), MARKED, HELD)
-    found = [np.column_stack([settled, np.zeros_like(settled), sizes[settled], states])]
+    sizes, states = np.diff(buffers(snippets)[1]), settle(snippets, places, length, keep_one)
+    settled = np.flatnonzero(states)
+    found = [np.column_stack([settled, np.zeros_like(settled), np.maximum(sizes[settled], length), states[settled]])]
 
-    rows = rows[~is_copy]
-    groups = leaders(anchors[rows])
-    # Only a snippet far longer than a window can repeat within itself.
-    rows = rows[(np.bincount(groups)[groups] > 1) | (sizes[rows] >= 2 * length)]
+    rows = np.flatnonzero((states != COPY) & (sizes >= length))
+    rows = rows[may_repeat(anchors[rows], sizes[rows], length)]
     if len(rows):
         data, offsets = buffers(snippets.take(rows))
         text = data.copy()  # pydivsufsort wants a writable array.

@@ -1,0 +1,1 @@
+"""What a run will give and cost, from a small sample of its input."""

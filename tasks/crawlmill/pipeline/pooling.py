@@ -1,0 +1,153 @@
+"""Plans a pool: finds each dataset's release, and what of its stored work the pool can use."""
+
+import copy
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from crawlmill.assets.pins import Pin
+from crawlmill.engine.records import Plan
+from crawlmill.engine.state import State
+from crawlmill.errors import DatasetError, RecipeError
+from crawlmill.pipeline.planning import finish_plan, pin_assets
+from crawlmill.pipeline.steps import (
+    LAYOUT,
+    READ,
+    SCORE,
+    SIGN,
+    SIGNING_SCHEME,
+    Pooling,
+    plan_steps,
+    scoring_rules,
+    signing_rules,
+)
+from crawlmill.recipe.base import asset_settings, unknown
+from crawlmill.recipe.loading import finish_recipe, load_recipe
+from crawlmill.recipe.schema import STAGES, Recipe
+from crawlmill.report.status import released_state
+from crawlmill.sources.listing import short_names
+from crawlmill.stages.inputs import Member, work_fingerprint
+from crawlmill.storage import Store, open_store, relative, resolved
+
+KEEP = ("newest", "oldest")
+log = logging.getLogger(__name__)
+
+
+def plan_pool(
+    store: Store,
+    datasets: Sequence[str],
+    keep: str,
+    recipe_name: str | None,
+    overrides: Sequence[str] = (),
+    stages: Sequence[str] | None = None,
+) -> Plan:
+    if (keep := keep.strip().lower()) not in KEEP:
+        raise RecipeError(f"--keep: {unknown('rule', keep, KEEP)}")
+    found = {state.store.uri: state for uri in datasets for state in _releases(open_store(uri))}
+    if not found:
+        raise RecipeError("A pool needs at least one dataset.")
+    if State.current_plan_id(store) and "members" not in State.open(store).plan.sources:
+        raise DatasetError(f"{store.uri} is a dataset, not a pool. Give the pool another --name.")
+    states = {name: found[uri] for name, uri in sorted(short_names(set(found)).items())}
+    recipe, pins = _recipe(states, recipe_name, overrides, stages)
+
+    if "minhash" in recipe.stages:
+        _refuse_other_signatures(states, _with_checksums(signing_rules(recipe), pins))
+    scored = _scored_alike(states, _with_checksums(scoring_rules(recipe), pins)) if "classify" in recipe.stages else []
+    notes = {"keep": keep, "releases": {name: _check(state).notes["folder"] for name, state in states.items()}}
+    pooling = Pooling(notes, all(SIGN in state.steps for state in states.values()), scored, len(scored) == len(states))
+    sources = {
+        "members": [_member(name, state) for name, state in states.items()],
+        "locations": {name: relative(state.store.uri, store.canonical_uri()) for name, state in states.items()},
+    }
+    skipped = [file for state in states.values() for file in _released_with(state)["skipped"]]
+    return finish_plan(plan_steps(recipe, _are_distinct_dumps(states), pooling), recipe, pins, sources, skipped)
+
+
+def _releases(store: Store) -> Iterator[State]:
+    """The plan behind a dataset's release. A pool stands for the datasets in it."""
+    store = open_store(store.canonical_uri())
+    latest = State.open(store)
+    if locations := latest.plan.sources.get("locations"):
+        for location in locations.values():
+            yield from _releases(open_store(resolved(location, store.uri)))
+    elif (state := released_state(store)) and state.steps["release.check"] in state.finished_steps():
+        yield state
+    else:
+        raise DatasetError(f"{store.uri} has no finished release to pool. Run it to the end first.")
+
+
+def _check(state: State) -> Any:
+    return state.seal("release.check").markers[0]
+
+
+def _released_with(state: State) -> dict[str, Any]:
+    return state.steps["release.check"].settings
+
+
+def _member(name: str, state: State) -> Member:
+    return Member(name, state.plan_id, work_fingerprint(state), state.seal(LAYOUT).markers[0].notes["shards"])
+
+
+def _are_distinct_dumps(states: dict[str, State]) -> bool:
+    """Only then are all ids known to differ."""
+    dumps = [{marker.notes["dump"] for marker in state.seal(READ).markers} for state in states.values()]
+    listed = [dump for own in dumps for dump in own]
+    return None not in listed and len(set(listed)) == len(listed) == len(dumps)
+
+
+def _recipe(
+    states: dict[str, State], name: str | None, overrides: Sequence[str], stages: Sequence[str] | None
+) -> tuple[Recipe, dict[str, Pin]]:
+    """By default, the recipe of the dataset whose name is last, with every stage."""
+    known: dict[str, Pin] = {}
+    if name:
+        recipe = load_recipe(name, overrides, stages)
+    else:
+        settings = _released_with(states[last := max(states)])
+        tree = copy.deepcopy(settings["recipe"]) | {"stages": list(STAGES)}
+        recipe, known = (
+            finish_recipe(tree, f"of {last}", overrides, stages),
+            msgspec.convert(settings["pins"], dict[str, Pin]),
+        )
+        log.info("Using the recipe of %s.", last)
+    recipe = recipe.model_copy(update={"stages": [stage for stage in recipe.stages if stage != "filter"]})
+    return recipe, pin_assets(recipe, known.values())
+
+
+def _with_checksums(rules: dict[str, Any], pins: dict[str, Pin]) -> dict[str, Any]:
+    """An asset counts by its content, whatever it is called."""
+    rules = copy.deepcopy({name: rule for name, rule in rules.items() if name != "verdicts"})
+    for holder, key in asset_settings(rules):
+        holder[key] = f"the file with SHA-256 {pins[holder[key]].sha256[:16]}"
+    return rules
+
+
+def _refuse_other_signatures(states: dict[str, State], wanted: dict[str, Any]) -> None:
+    signed = {
+        name: _with_checksums(step.settings, step.assets) | {"scheme": step.version}
+        for name, state in states.items()
+        if (step := state.steps.get(SIGN))
+    }
+    rules = [*signed.items(), ("the pool's recipe", wanted | {"scheme": SIGNING_SCHEME})]
+    for (name, one), (other_name, other) in itertools.pairwise(rules):
+        if differences := [key for key in one if one[key] != other[key]]:
+            named = "; ".join(
+                f"{'minhash.' * (key != 'seed')}{key} is {one[key]} in {name} but {other[key]} in {other_name}"
+                for key in differences
+            )
+            raise RecipeError(
+                f"Signatures made under different rules cannot be compared: {named}.\n"
+                "Run the datasets again under the pool's rules, which repeats no extraction or filtering."
+            )
+
+
+def _scored_alike(states: dict[str, State], wanted: dict[str, Any]) -> list[str]:
+    steps = {name: state.steps.get(SCORE) for name, state in states.items()}
+    alike = [name for name, step in steps.items() if step and _with_checksums(step.settings, step.assets) == wanted]
+    if others := [name for name, step in steps.items() if step and name not in alike]:
+        log.info("Scoring again, because the pool's classifiers are not theirs: %s.", ", ".join(others))
+    return alike
