@@ -10,7 +10,7 @@ demo: .venv/has-crawlmill
 	$(BIN)/crawlmill demo --out out
 
 test: .venv/has-everything
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/has-everything
 	$(BIN)/ruff check .
@@ -28,8 +28,8 @@ airflow: .venv/has-everything
 	$(BIN)/crawlmill-airflow local
 
 images:
-	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --build-arg EXTRAS=airflow,postgres --tag crawlmill-airflow .
-	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --tag crawlmill-worker .
+	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --build-arg EXTRAS=airflow,extractors,postgres --tag crawlmill-airflow .
+	docker build --build-arg BASE_IMAGE=$(BASE_IMAGE) $(BUILD_OPTIONS) --build-arg EXTRAS=extractors --tag crawlmill-worker .
 
 up: images .env
 	$(COMPOSE) up --detach
@@ -47,5 +47,5 @@ down:
 	touch $@
 
 .venv/has-everything: .venv/has-crawlmill
-	$(INSTALL) ".[airflow,airflow-tests,dev]"
+	$(INSTALL) ".[airflow,airflow-tests,dev,extractors,kenlm]"
 	touch $@

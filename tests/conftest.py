@@ -66,8 +66,3 @@ def crawl(tmp_path_factory):
 def clean_release(crawl, tmp_path_factory):
     """Every file of the release that an undisturbed run makes from that dump."""
     return helpers.release_files(helpers.run_dump(crawl, tmp_path_factory.mktemp("clean"), workers=1))
-
-
-def pytest_collection_modifyitems(items):
-    """The stack's tests go last, by when CI has built their images."""
-    items.sort(key=lambda item: "airflow_stack" in item.nodeid)

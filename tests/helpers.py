@@ -18,6 +18,7 @@ GPT2 = "hf://openai-community/gpt2/tokenizer.json"
 # Small enough that the sample crawl takes several shards and partitions.
 SPREAD = ["layout.shard_bytes=100000", "layout.partitions=3"]
 SPILLING = "layout.bin_bytes=400"  # Every global step then works through many bins on disk.
+TIERS = "partition.tiers={high: 19, medium_high: 18, medium: 12, medium_low: 7, low: 0}"
 DEDUP = ["exact", "minhash", "substring"]
 
 

@@ -1,13 +1,15 @@
 """The factory of the DAG for each dump and each pool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, Asset, Param, TaskGroup, XComArg, get_parsing_context
 
+from crawlmill.engine.records import Step
 from crawlmill.pipeline.steps import every_step
+from crawlmill.recipe.schema import STAGES
 from crawlmill_airflow import run_tasks
 from crawlmill_airflow.discovery import registered_dumps
 from crawlmill_airflow.operators import BatchOperator
@@ -51,18 +53,29 @@ def dump_dag(dump: str, deployment: Deployment) -> DAG:
         skip_files=_lines("Damaged files to publish without, one a line."),
     )
     options = {"dag_id": DAG_PREFIX + dump, "description": f"{dump} to mixed training tokens", "params": form}
-    return _dag(dump, run_tasks.plan_dump, [run_tasks.RELEASES], deployment, schedule=None, **options)
+    return _dag(
+        dump, run_tasks.plan_dump, [run_tasks.RELEASES], deployment.dag_stages, deployment, schedule=None, **options
+    )
 
 
 def pool_dag(name: str, deployment: Deployment) -> DAG:
     """Its own release is not announced on the dumps' asset, which would start it again."""
     schedule = [Asset(name=run_tasks.RELEASES)] if deployment.pools[name].follow else None
     options = {"dag_id": POOL_DAG_PREFIX + name, "description": "Dumps deduplicated together", "params": _form()}
-    return _dag(name, run_tasks.plan_pool, [], deployment, schedule=schedule, **options)
+    return _dag(
+        name, run_tasks.plan_pool, [], deployment.pools[name].stages or STAGES, deployment, schedule=schedule, **options
+    )
 
 
-def _dag(dataset: str, plan: Callable[[str], object], assets: list[str], deployment: Deployment, **options: Any) -> DAG:
-    """Every step that a recipe can have is here; those that a run's recipe lacks are skipped."""
+def _dag(
+    dataset: str,
+    plan: Callable[[str], object],
+    assets: list[str],
+    stages: Sequence[str],
+    deployment: Deployment,
+    **options: Any,
+) -> DAG:
+    """Every step that the stages can have is here; those that a run's recipe lacks are skipped."""
     retrying = {"retries": deployment.retries, "retry_delay": timedelta(seconds=deployment.retry_seconds)}
     with DAG(
         **options,
@@ -75,10 +88,11 @@ def _dag(dataset: str, plan: Callable[[str], object], assets: list[str], deploym
         before: Any = PythonOperator(
             task_id=PLAN_TASK, python_callable=plan, op_args=[dataset], show_return_value_in_logs=False
         )
-        steps = every_step()
-        groups = {stage: TaskGroup(stage) for stage in dict.fromkeys(step.stage for step in steps)}
+        always = ("extract.", "documents.", "release.")
+        steps = [step for step in every_step() if step.stage in stages or step.name.startswith(always)]
+        groups = {stage: TaskGroup(stage) for stage in dict.fromkeys(task_place(step)[0] for step in steps)}
         for step, following in zip(steps, [*(step.name for step in steps[1:]), None], strict=True):
-            name, group = task_name(step.name, step.stage), groups[step.stage]
+            group, name = groups[task_place(step)[0]], task_place(step)[1]
             shards = BatchOperator.partial(
                 task_id=name, task_group=group, pool=POOL, map_index_template="{{ task.shard_label }}"
             )
@@ -102,6 +116,7 @@ def _dag(dataset: str, plan: Callable[[str], object], assets: list[str], deploym
     return dag
 
 
-def task_name(step: str, stage: str) -> str:
-    """A step's task within its stage's group."""
-    return step.removeprefix(f"{stage}.").replace(".", "_")
+def task_place(step: Step) -> tuple[str, str]:
+    """A step's group, and its task there. Rephrasing comes between steps of partition, and groups must not loop."""
+    group = "partition" if step.stage == "rephrase" else step.stage
+    return group, step.name.removeprefix(f"{group}.").replace(".", "_")

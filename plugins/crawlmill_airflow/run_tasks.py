@@ -12,7 +12,6 @@ from crawlmill.errors import AssetError, InputError, RecipeError
 from crawlmill.pipeline import pooling
 from crawlmill.pipeline.batches import code_fingerprint, publish_plan, store_plan
 from crawlmill.pipeline.planning import make_plan, pin_assets
-from crawlmill.pipeline.steps import every_step
 from crawlmill.recipe.loading import load_recipe
 from crawlmill.report.status import current_manifest
 from crawlmill.sources.listing import dump_id, list_inputs
@@ -20,7 +19,7 @@ from crawlmill.storage import Store, open_store
 from crawlmill_airflow.aws import connected
 from crawlmill_airflow.history import History, Run, now
 from crawlmill_airflow.operators import run_tags
-from crawlmill_airflow.sensors import planned_state, pointers
+from crawlmill_airflow.sensors import StepGate, planned_state, pointers
 from crawlmill_airflow.settings import Deployment, require_ready
 
 RELEASES = "crawlmill_releases"
@@ -41,7 +40,8 @@ def plan_dump(dump: str) -> list[dict[str, Any]]:
     with _without_retries():
         require_ready(deployment)
         recipe = load_recipe(params["recipe"], [*deployment.overrides, *(params["overrides"] or ())])
-        pins, files = pin_assets(recipe), list_inputs([dump], deployment.crawl_root)[: params["limit_files"]]
+        files = list_inputs([dump], deployment.crawl_root, source=recipe.extract.source)[: params["limit_files"]]
+        pins = pin_assets(recipe)
         skipped = _named_files(params["skip_files"] or [], [file.name for file in files])
         return _start(open_store(deployment.dataset(dump)), make_plan(recipe, pins, files, skipped), params, deployment)
 
@@ -57,16 +57,20 @@ def plan_pool(name: str) -> list[dict[str, Any]]:
             raise InputError(f"The pool lists dumps that have no release yet: {', '.join(absent)}.")
         params |= {"recipe": params["recipe"] or pool.recipe or deployment.recipe, "dumps": released}
         overrides = [*deployment.overrides, *pool.overrides, *(params["overrides"] or ())]
-        plan = pooling.plan_pool(store, [*map(deployment.dataset, released)], pool.keep, params["recipe"], overrides)
-        if beyond := {step.name for step in plan.steps} - {step.name for step in every_step()}:
-            raise InputError(
-                f"Each dataset must be one whole dump: the DAG has no {min(beyond)}. Use `crawlmill pool`."
-            )
+        plan = pooling.plan_pool(
+            store, [*map(deployment.dataset, released)], pool.keep, params["recipe"], overrides, pool.stages
+        )
         return _start(store, plan, params, deployment)
 
 
 def _start(store: Store, plan: Plan, params: dict[str, Any], deployment: Deployment) -> list[dict[str, Any]]:
     context = get_current_context()
+    gated = {task.step for task in context["dag"].tasks if isinstance(task, StepGate)}
+    if absent := [step.name for step in plan.steps if step.name not in gated]:
+        raise RecipeError(
+            f"This DAG has no tasks for {absent[0]}. Its stage must be in the deployment's dag_stages, "
+            "and a pool's datasets must be distinct dumps."
+        )
     params["max_dollars"] = deployment.max_dollars if params["max_dollars"] is None else params["max_dollars"]
     state, history, dag_run = store_plan(store, plan), History(store.uri, context["run_id"]), context["dag_run"]
     settings = state.steps["release.check"].settings

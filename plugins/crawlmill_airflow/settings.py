@@ -13,6 +13,7 @@ from crawlmill.estimating.prices import load_prices
 from crawlmill.pipeline.steps import every_step
 from crawlmill.recipe.base import Count, Positive, Settings, unknown
 from crawlmill.recipe.loading import explain, read_mapping
+from crawlmill.recipe.schema import STAGES, Stage
 from crawlmill.sources.listing import dump_id
 
 POOL = "crawlmill"
@@ -60,6 +61,7 @@ class PoolSettings(Settings):
     dumps: list[DumpId] | None = None  # None: every dump that has a release.
     keep: Literal["newest", "oldest"] = "newest"
     follow: bool = True  # Run after each dump's release.
+    stages: list[Stage] | None = None  # As for `crawlmill pool`. Its DAG has tasks for these alone.
     recipe: str | None = None
     overrides: list[str] = Field(default=[])
 
@@ -71,6 +73,7 @@ class Deployment(Settings):
     crawl_root: str = "s3://commoncrawl"
     recipe: str = "dolma3"
     overrides: list[str] = Field(default=[])
+    dag_stages: list[Stage] = Field(default=list(STAGES))  # Those that a dump's DAG has tasks for.
     dumps_file: str = str(BUNDLED / "configs/dumps.yaml")
     aws_conn_id: str | None = "aws_default"
     executor: Literal["ec2", "docker", "process"] = "ec2"

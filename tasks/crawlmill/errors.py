@@ -1,5 +1,10 @@
 """Expected failures. Each message names the cause and the cure, and is shown without a traceback."""
 
+import functools
+import importlib
+import warnings
+from typing import Any
+
 
 class CrawlmillError(Exception):
     """Base of all expected failures."""
@@ -39,3 +44,12 @@ class Damaged(DatasetError):
 
 class HeldBack(CrawlmillError):
     """The work ran, but its result must not be published as it stands."""
+
+
+@functools.cache
+def optional_module(name: str, extra: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # About their own optional parts.
+            return importlib.import_module(name)
+    except ModuleNotFoundError:
+        raise RecipeError(f"This recipe needs {name.partition('.')[0]}. Install crawlmill[{extra}].") from None

@@ -13,6 +13,7 @@ from crawlmill.engine.state import State
 from crawlmill.errors import RecipeError
 from crawlmill.pipeline.batches import Batch, run_batch
 from crawlmill.pipeline.planning import make_plan
+from crawlmill.recipe.schema import STAGES
 from crawlmill.sample.demo import DUMP
 from crawlmill.sources.listing import list_inputs
 from crawlmill.storage import open_store
@@ -45,7 +46,7 @@ def test_120_dumps_parse_without_the_network_or_the_kernels(deploy, tmp_path):
     environment = os.environ | {"AIRFLOW_VAR_CRAWLMILL_DUMPS": json.dumps([dumps[0].upper(), "CC-MAIN-2027-01"])}
     dags, light = json.loads(subprocess.check_output([sys.executable, "-c", PARSE], env=environment).splitlines()[-1])
     assert len(dags) == 123 and {"crawlmill_discovery", "crawlmill_reaper"} < set(dags) and light
-    stages = ["extract", "exact", "minhash", "substring", "classify", "partition", "tokenize", "mix", "release"]
+    stages = [*(stage for stage in STAGES if stage not in ("filter", "rephrase")), "release"]
     assert dags["crawlmill_CC-MAIN-2027-01"] == dags["crawlmill_pool_web"] == ["plan", *stages, "publish", "sweep"]
 
 

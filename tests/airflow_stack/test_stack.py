@@ -16,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import crawlmill
 from crawlmill.assets.fetch import fetch
+from crawlmill.recipe.schema import DEFAULT_STAGES
 from crawlmill.sample.demo import sample_crawl, write_missing
 from crawlmill.storage import open_store
 from crawlmill_airflow.history import History, runs_of
@@ -27,11 +28,13 @@ from tests.airflow_stack.images import ROOT, shell
 from tests.helpers import GPT2, release_files, require
 from tests.servers import wait_until
 
-pytestmark = pytest.mark.timeout(1200)
+pytestmark = [pytest.mark.timeout(1500), pytest.mark.xdist_group("stack")]
 DUMP, NEW_DUMP, OLD_DUMP = "CC-MAIN-2026-90", "CC-MAIN-2027-01", "CC-MAIN-2020-01"
 RECRAWL = "CC-MAIN-2026-91"
 CRAWL, OUT = "s3://crawlmill/crawl", "s3://crawlmill/datasets"
-OVERRIDES = ["assets.gpt2=s3://crawlmill/gpt2.json"]
+# Each step takes some 15 s of scheduling and booting, so all of them are run only on request.
+STAGES = DEFAULT_STAGES if os.environ.get("CRAWLMILL_EVERY_STAGE") else ["filter", "exact", "classify", "tokenize"]
+OVERRIDES = ["assets.gpt2=s3://crawlmill/gpt2.json", f"stages={STAGES}"]
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +75,8 @@ def stack(shared, tmp_path_factory):
                 "retry_seconds": 1,
                 "steps": {"extract.read": {"units_per_task": 3, "instance_type": "i4i.32xlarge"}},
                 "prices": {"i4i.4xlarge": 1.37, "i4i.32xlarge": 10.98},
-                "pools": {"web": {"overrides": ["stages=exact"]}},
+                "dag_stages": [*STAGES, "decontaminate"],
+                "pools": {"web": {"stages": ["exact"]}},
                 "discovery": {"enabled": True, "collinfo": "/etc/crawlmill/collinfo.json", "schedule": "* * * * *"},
             }
             (settings / "deployment.yaml").write_text(yaml.dump(deployment))
@@ -160,7 +164,7 @@ def test_r24_a_run_through_every_kind_of_trouble_ends_with_the_clean_bytes(stack
         wait_until(lambda: api.tasks(run, "deferred"), 60, "the task to defer")
         stack.compose("restart", "scheduler", "triggerer")
 
-    fleet.after_boot = {"extract.read/5": kill_after_its_first_file, "minhash.sign/0": cut_off_from_s3}
+    fleet.after_boot = {"extract.read/5": kill_after_its_first_file, "exact.hashes/0": cut_off_from_s3}
     fleet.before_boot = {"classify.score/0": restart_airflow}
     run = api.trigger(DUMP, "troubled")
     assert api.outcome(run) == "failed"
@@ -173,7 +177,7 @@ def test_r24_a_run_through_every_kind_of_trouble_ends_with_the_clean_bytes(stack
     retry_in_browser(stack, run, mend=lambda: write_missing(open_store(CRAWL), files))
     batches = [batch for _, batch in fleet.launched if "pool" not in batch]
     assert [batch for batch in batches[before_retry:] if batch.startswith("extract.read")] == ["extract.read/2"]
-    assert (batches.count("minhash.sign/0"), batches.count("classify.score/0")) == (2, 1)
+    assert (batches.count("exact.hashes/0"), batches.count("classify.score/0")) == (2, 1)
     assert (fleet.errors, fleet.before_boot, fleet.after_boot, fleet.alive(), fleet.most_alive) == ([], {}, {}, {}, 2)
     local = crawlmill.run(DUMP, tmp_path, recipe="starter", crawl_root=root, overrides=OVERRIDES)
     assert release_files(crawlmill.Dataset(dataset.uri)) == release_files(local)
@@ -256,13 +260,13 @@ def test_the_pool_has_followed_the_dumps_release_and_a_spending_cap_stops_it(sta
     assert api.outcome(f"{dag}/dagRuns/{quote(followed['dag_run_id'])}") == "success"
     dumps, options = (
         [f"{OUT}/{DUMP}", f"{OUT}/{RECRAWL}"],
-        {"recipe": "starter", "overrides": [*OVERRIDES, "stages=exact"]},
+        {"recipe": "starter", "overrides": OVERRIDES, "stages": ["exact"]},
     )
     pooled, local = crawlmill.Dataset(uri), crawlmill.pool(dumps, tmp_path, name="web", **options)
     assert release_files(pooled) == release_files(local) and len(list(pooled.dropped())) > 80
 
     launched = len(stack.fleet.launched)
-    run = api.trigger("pool_web", "capped", overrides=["stages=extract"], max_dollars=0)
+    run = api.trigger("pool_web", "capped", overrides=["layout.partitions=2"], max_dollars=0)
     assert api.outcome(run) == "failed" and len(stack.fleet.launched) == launched
     assert "its cap is $0.00" in api.page("/crawlmill/").text
     assert api("GET", f"{dag}/dagRuns")["total_entries"] == 2

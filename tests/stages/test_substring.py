@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydivsufsort import divsufsort, kasai
 
+from crawlmill.corpus.cuts import before_cuts
 from crawlmill.corpus.shard import remainder
 from crawlmill.kernels.strings import buffers
 from crawlmill.recipe.schema import Substring
 from crawlmill.stages.substring.anchors import find_anchors
-from crawlmill.stages.substring.cuts import before_cuts, plan_cuts
+from crawlmill.stages.substring.cuts import plan_cuts
 from tests.helpers import SPREAD, noise, run_files, run_texts, texts_by_id
 
 KEEP_ALL_DOCUMENTS = ["substring.doc_min_length=0", "substring.proportion_removal=0", "release.max_removal.substring=1"]

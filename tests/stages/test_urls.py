@@ -83,7 +83,7 @@ def test_a_list_in_another_encoding_is_refused(tmp_path):
 
 
 def test_r08_banned_pages_are_never_parsed(tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "extract_plain_text", None)
+    monkeypatch.setattr(pages, "main_text", None)
     (tmp_path / "list").write_text("example.com")
     step = f"{{name: url_substring_filter, kwargs: {{banlist_file: {tmp_path}/list, exact_domain_match: true}}}}"
     dataset = run_archive(

@@ -5,7 +5,7 @@ import pytest
 
 import crawlmill
 from crawlmill.assets.fetch import BUNDLED
-from crawlmill.errors import InputError
+from crawlmill.errors import InputError, RecipeError
 from crawlmill.recipe.loading import read_mapping
 from crawlmill.sample.prose import SUBJECTS, sentence
 from crawlmill.training.examples import read_examples
@@ -56,3 +56,25 @@ def test_the_bundled_models_are_as_their_cards_say(shared):
     assert f"{topic.accuracy:.3f}" in (BUNDLED / "models/starter-topic.ftz.md").read_text()
     assert f"{quality.auc:.3f}" in (BUNDLED / "models/starter-quality.ftz.md").read_text()
     assert all(path.stat().st_size <= 4e6 for path in (BUNDLED / "models").iterdir())
+
+
+def test_chat_rows_train_a_gate_that_keeps_the_wanted_share(tmp_path):
+    chats = [{"messages": [{"role": "user", "content": r["text"]}]} for r in rows(3)]
+    chats += [{"conversations": [{"from": "gpt", "value": r["text"]}]} for r in rows(5)]
+    web = [
+        {"text": f"{a['text']} {b['text']}", "url": a["url"]} for a, b in zip(rows(4, 600), rows(6, 600), strict=True)
+    ]
+    good, other = (
+        str(write_jsonl(tmp_path / name, given)) for name, given in (("good.jsonl", chats), ("web.jsonl", web))
+    )
+    trained = crawlmill.train(tmp_path / "m.ftz", positive=[good], negative=[other], retention=0.25)
+    assert trained.held_out.precision > 0.9 and trained.held_out.recall > 0.9
+    threshold = trained.card.split("min_quality: ")[1].partition("`")[0]
+    held_out = [e.text for e in read_examples([other], "other", "", {}) if e.is_held_out(1)]
+    settings = [
+        f"classifiers.mine={{model: {tmp_path}/m.ftz}}",
+        f"classify={{quality: mine, min_quality: {threshold}}}",
+    ]
+    assert run_texts(held_out, tmp_path, "classify", *settings).manifest().documents == round(0.25 * len(held_out))
+    with pytest.raises(RecipeError, match="trained on keywords text, not dclm"):
+        run_texts(held_out, tmp_path, "classify", *settings, "classifiers.mine.preprocess=dclm")

@@ -52,7 +52,8 @@ def _page(request: Request, name: str, **values: Any) -> HTMLResponse:
 def overview(request: Request, user: GetUserDep) -> HTMLResponse:
     deployment = connected()
     dumps = dump_progress(get_auth_manager().get_authorized_dag_ids(user=user), deployment)
-    stages = list(dict.fromkeys(step.stage for step in STEP_OF_TASK.values()))
+    shown = {"extract", *deployment.dag_stages, "release"}
+    stages = list(dict.fromkeys(step.stage for step in STEP_OF_TASK.values() if step.stage in shown))
     return _page(request, "overview.html", deployment=deployment, dumps=dumps, stages=stages)
 
 

@@ -10,11 +10,11 @@ from sqlalchemy import func, select
 
 from crawlmill.errors import CrawlmillError
 from crawlmill.pipeline.steps import every_step
-from crawlmill_airflow.dump_dag import task_name
+from crawlmill_airflow.dump_dag import task_place
 from crawlmill_airflow.history import History
 from crawlmill_airflow.settings import Deployment, dataset_name
 
-STEP_OF_TASK = {f"{step.stage}.{task_name(step.name, step.stage)}": step for step in every_step()}
+STEP_OF_TASK = {".".join(task_place(step)): step for step in every_step()}
 CAUSES_SHOWN = 20
 
 

@@ -21,7 +21,7 @@ def recipes(
     if name:
         sys.stdout.buffer.write(as_yaml(load_recipe(name, overrides or ()).model_dump(mode="json")))
     for listed in () if name else recipe_names():
-        print(f"{listed:10}{load_recipe(listed).description}")
+        print(f"{listed:13}{load_recipe(listed).description}")
 
 
 def assets(
@@ -58,6 +58,7 @@ def train(
     test: Annotated[list[str] | None, Option(help="Labelled files to score, never trained on.")] = None,
     credit: Annotated[str, Option(help="The data's authors and licences, for the card.")] = "",
     max_words: Annotated[int, Option(min=256, help="The vocabulary kept, which sets the model's size.")] = 60_000,
+    retention: Annotated[float, Option(min=0, max=1, help="Find the score that keeps this share of `other`.")] = 0.1,
     seed: Annotated[int, Option(min=0)] = 1,
 ) -> None:
     """Train a small fastText topic or quality classifier."""
@@ -72,6 +73,7 @@ def train(
             test=test or (),
             credit=credit,
             max_words=max_words,
+            retention=retention,
             seed=seed,
         ).card
     )

@@ -37,7 +37,7 @@ def _findings(row: dict[str, Any]) -> dict[str, Any]:
         found["minhash"] = {"cc_id": cluster, "cc_size": row["cluster_size"], "cc_idx": 0}
     if row["marks"]:
         found |= {"sa": _pairs(row["marks"]), "sa_cuts": _pairs(row["cuts"] or [])}
-    return found | {name: row[name] for name in ("topic", "quality", "vigintile") if row[name] is not None}
+    return found | {name: row[name] for name in ("topic", "quality", "scores", "vigintile") if row[name] is not None}
 
 
 def _pairs(edges: list[int]) -> list[list[int]]:

@@ -16,6 +16,7 @@ from crawlmill.engine.records import Marker, Step, StoredFile
 from crawlmill.engine.state import Inputs, State
 
 VERDICT_FILE, SIGNATURES = "verdicts.parquet", "signatures"
+ADDED_PARTS = "added"  # A step that makes documents lists their parts in this file, whose name starts theirs too.
 BATCH_BYTES = 8 << 20
 OF_DROPS = ("reason", "duplicate_of", "duplicate_of_dump")
 ADDED = [field for field in VERDICTS if field.name not in ("doc", *OF_DROPS, *DOCUMENTS.names)]
@@ -43,13 +44,14 @@ class Shard:
         self.parts = self._lent_parts() if self._pooled else shard_items(inputs, index, Part)
         # A part's records are numbered documents first, then drops.
         self._firsts = np.cumsum([index << SHARD_BITS, *(part.records for part in self.parts)])
-        self.documents = self._lent_documents() if self._pooled else self._read(dropped=False)
-        for field in ADDED:
-            if field.name not in self.documents.column_names:
-                self.documents = self.documents.append_column(field, pa.nulls(len(self.documents), field.type))
+        self.documents = self._lent_documents() if self._pooled else self._read(0)
+        self._lent = len(self.parts) * self._pooled
         self._renames, self._later_drops = [], []
         for step in inputs.settings["verdicts"]:
-            verdicts = from_parquet(inputs.read(inputs.markers(step)[index].files[VERDICT_FILE]))
+            files = inputs.markers(step)[index].files
+            if ADDED_PARTS in files:
+                self._add_parts(msgspec.json.decode(inputs.read(files[ADDED_PARTS]), type=list[Part]))
+            verdicts = from_parquet(inputs.read(files[VERDICT_FILE]))
             self._renames += [verdicts] * ("id" in verdicts.column_names)
             self.documents = amended(self.documents, verdicts)
             if "reason" in self.documents.column_names:
@@ -58,13 +60,22 @@ class Shard:
                 self._later_drops.append((step.partition(".")[0], self.documents.select(listed).filter(dropped)))
                 self.documents = self.documents.select(SURVIVORS.names).filter(pc.invert(dropped))
 
-    def _read(self, dropped: bool) -> pa.Table:
-        files = [part.drops if dropped else part.documents for part in self.parts]
-        tables = [from_parquet(data) for data in self._inputs.store.map(self._inputs.read, files)]
-        firsts = [first + dropped * part.documents.rows for first, part in zip(self._firsts, self.parts, strict=False)]
-        docs = [np.zeros(0, np.int64), *(first + np.arange(len(t)) for first, t in zip(firsts, tables, strict=True))]
-        table = pa.concat_tables([(DROPS if dropped else DOCUMENTS).empty_table(), *tables]).combine_chunks()
-        return table.add_column(0, "doc", pa.array(np.concatenate(docs)))
+    def _read(self, first_part: int, dropped: bool = False) -> pa.Table:
+        parts = self.parts[first_part:]
+        files = self._inputs.store.map(self._inputs.read, [part.drops if dropped else part.documents for part in parts])
+        tables = [DROPS.insert(0, SURVIVORS.field("doc")).empty_table() if dropped else SURVIVORS.empty_table()]
+        for part, first, data in zip(parts, self._firsts[first_part:], files, strict=False):
+            docs = first + dropped * part.documents.rows + np.arange(len(table := from_parquet(data)))
+            table = table.add_column(0, "doc", pa.array(docs))
+            tables.append(table if dropped else _as_survivors(table))
+        return pa.concat_tables(tables).combine_chunks()
+
+    def _add_parts(self, parts: list[Part]) -> None:
+        self._firsts = np.append(
+            self._firsts, self._firsts[-1] + np.cumsum([part.records for part in parts], dtype=int)
+        )
+        self.parts += parts
+        self.documents = pa.concat_tables([self.documents, self._read(len(self.parts) - len(parts))]).combine_chunks()
 
     def _lent_parts(self) -> list[Part]:
         lists = self._inputs.store.map(lambda loan: self._inputs.read(loan.parts), self.loans)
@@ -73,9 +84,7 @@ class Shard:
     def _lent_documents(self) -> pa.Table:
         files = self._inputs.store.map(lambda loan: self._inputs.read(loan.documents), self.loans)
         tables = [self.renumbered(number, from_parquet(data)) for number, data in enumerate(files)]
-        return pa.concat_tables(
-            [SURVIVORS.empty_table(), *(table.cast(SURVIVORS) for table in tables)]
-        ).combine_chunks()
+        return pa.concat_tables([SURVIVORS.empty_table(), *map(_as_survivors, tables)]).combine_chunks()
 
     def renumbered(self, loan: int, table: pa.Table) -> pa.Table:
         """A table from a pooled dataset's shard, with this shard's document numbers."""
@@ -104,8 +113,8 @@ class Shard:
 
     def ledger(self) -> Iterator[pa.Table]:
         """Every dropped record: doc, id, url, offset, stage, reason and, where there is one, its survivor."""
-        if not self._pooled:  # What a pooled dataset dropped is in its own ledger.
-            yield functools.reduce(amended, self._renames, self._read(dropped=True))
+        # What a pooled dataset dropped is in its own ledger.
+        yield functools.reduce(amended, self._renames, self._read(self._lent, dropped=True))
         for stage, drops in self._later_drops:
             yield drops.append_column("stage", pa.repeat(pa.scalar(stage, TEXT), len(drops)))
 
@@ -125,6 +134,13 @@ class Shard:
                 batch = documents.slice(end - len(contents), len(contents))
                 batch = batch.append_column("text", _after_cuts(column(contents, "text"), column(batch, "cuts")))
                 yield batch.append_column("fields", contents["fields"]) if fields else batch
+
+
+def _as_survivors(table: pa.Table) -> pa.Table:
+    """With every column that a stage may fill in, and no other."""
+    present = set(table.column_names)
+    columns = [table[f.name] if f.name in present else pa.nulls(len(table), f.type) for f in SURVIVORS]
+    return pa.table(columns, schema=SURVIVORS)
 
 
 def reader(state: State) -> Inputs:

@@ -37,6 +37,7 @@ VERDICTS = pa.schema(
         ("text_bytes", pa.int64()),
         ("topic", TEXT),
         ("quality", pa.float32()),
+        ("scores", pa.list_(pa.float32())),  # Of an ensemble. `quality` is the first.
         ("vigintile", pa.int16()),
     ]
 )

@@ -4,8 +4,9 @@ import csv
 import gzip
 import io
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from crawlmill.corpus.trainer_formats import TOKEN_SUFFIXES, side_files
 from crawlmill.engine.unit import Unit
 
 
@@ -44,6 +45,10 @@ def decode_index(data: bytes) -> list[IndexRow]:
     return [IndexRow(int(start), int(end), name, path, int(line)) for start, end, name, path, line in rows]
 
 
-def publish_tokens(unit: Unit, path: str, tokens: bytes, rows: list[IndexRow]) -> None:
-    unit.publish(path, tokens, len(rows))
+def publish_tokens(unit: Unit, path: str, tokens: bytes, rows: list[IndexRow], tokenizer: dict[str, Any]) -> None:
+    file, stem, ends = unit.publish(path, tokens, len(rows)), path.removesuffix(".npy"), [row.end for row in rows]
     unit.publish(index_path(path), encode_index(rows), len(rows))
+    for kind in dict.fromkeys(tokenizer.get("formats", ())):
+        unit.publish_again(file, stem + TOKEN_SUFFIXES[kind])
+        for suffix, data in side_files(kind, ends, len(tokens) // ends[-1], tokenizer["name"]).items():
+            unit.publish(stem + suffix, data, len(rows))

@@ -56,14 +56,21 @@ class Tally(msgspec.Struct):
     docs_in: int = 0
     docs_out: int = 0
     dropped: dict[str, int] = {}
+    added: int = 0  # Documents that the stage made, whether it then kept them or not.
+
+    def adds_up(self) -> bool:
+        return self.docs_in + self.added == self.docs_out + sum(self.dropped.values())
+
+    def shown(self) -> dict[str, Any]:
+        return {name: value for name, value in msgspec.structs.asdict(self).items() if name != "added" or value}
 
     @staticmethod
     def total(tallies: Iterable["Tally"]) -> "Tally":
-        docs_in, docs_out, dropped = 0, 0, Counter[str]()
+        docs_in, docs_out, added, dropped = 0, 0, 0, Counter[str]()
         for tally in tallies:
-            docs_in, docs_out = docs_in + tally.docs_in, docs_out + tally.docs_out
+            docs_in, docs_out, added = docs_in + tally.docs_in, docs_out + tally.docs_out, added + tally.added
             dropped.update(tally.dropped)
-        return Tally(docs_in, docs_out, dict(sorted(dropped.items())))
+        return Tally(docs_in, docs_out, dict(sorted(dropped.items())), added)
 
 
 class Marker(msgspec.Struct):

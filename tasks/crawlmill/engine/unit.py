@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+import msgspec
 import xxhash
 
 from crawlmill.engine.guard import Guard
@@ -39,6 +40,10 @@ class Unit(Inputs):
     def publish(self, release_path: str, data: bytes, rows: int = 0) -> StoredFile:
         """Store an output that will be part of the release."""
         return self.write(f"{len(self.marker.files):05}", data, rows, release_path)
+
+    def publish_again(self, file: StoredFile, release_path: str) -> None:
+        """Give a stored output a second name in the release."""
+        self.marker.files[f"{len(self.marker.files):05}"] = msgspec.structs.replace(file, release_path=release_path)
 
     def write_stream(self, name: str, chunks: Iterable[bytes]) -> StoredFile:
         """Store an output that need not fit in memory."""
@@ -76,7 +81,7 @@ class Unit(Inputs):
         self._send()
         marker = self.marker
         for stage, tally in marker.tallies.items():
-            assert tally.docs_in == tally.docs_out + sum(tally.dropped.values()), f"{stage} lost count: {tally}"
+            assert tally.adds_up(), f"{stage} lost count: {tally}"
         marker.cpu_seconds[self.step.stage] = time.process_time() - started - sum(marker.cpu_seconds.values())
         save(self.store, f"{self._folder}/{MARKER}", marker)
         return marker

@@ -1,4 +1,4 @@
-"""Copies evenly spaced windows of the input, as small files of whole records.
+"""Copies windows from all through the input, as small files of whole records.
 
 A crawl's files are ordered by address, so their first records are no fair sample. Where a file can be entered
 anywhere, a window holds the records that start in it, which gives every record the same chance.
@@ -47,9 +47,12 @@ def take_sample(files: Sequence[InputFile], folder: Path, sample_bytes: int | No
     wanted = sample_bytes or int(np.clip(total * SHARE, LEAST_BYTES, MOST_BYTES))
     width = min(wanted, int(sizes.sum())) / WINDOWS
     # The files lie end to end, and each window may run over several.
-    middles = (np.arange(WINDOWS) + 0.5) * sizes.sum() / WINDOWS
-    windows = np.column_stack([middles - width / 2, middles + width / 2]).round().astype(int)
+    stride = sizes.sum() / WINDOWS
+    # Each lies at a seeded place in its stretch, so that they cannot fall in step with a pattern in the input.
+    starts = np.arange(WINDOWS) * stride + np.random.RandomState(1).uniform(0, stride - width, WINDOWS)
+    windows = np.column_stack([starts, starts + width]).round().astype(int)
     pieces, stands_for = defaultdict[object, list[bytes]](list), Counter[object]()
+    names: dict[object, str] = {}
     for (source, name), first, size in zip(places, (sizes.cumsum() - sizes).tolist(), sizes.tolist(), strict=True):
         spans = {
             n: (start, end) for n, (start, end) in enumerate(np.clip(windows - first, 0, size).tolist()) if start < end
@@ -57,7 +60,8 @@ def take_sample(files: Sequence[InputFile], folder: Path, sample_bytes: int | No
         for key, data, length in _copy(source, name, size, spans) if spans else ():
             pieces[key].append(data)
             stands_for[key] += length
-    paths = [folder / f"sample-{number:04}" for number in range(len(pieces))]
+            names.setdefault(key, name.partition("?")[0][-60:])
+    paths = [folder / f"{number} from {name}" for number, name in enumerate(names.values(), 1)]
     for path, data_of_file in zip(paths, pieces.values(), strict=True):
         path.write_bytes(b"".join(data_of_file))
     return Sample(paths, list(stands_for.values()), total, error)

@@ -1,7 +1,9 @@
 """Reduces text to lower-case words with one space between, as hashing and classifying want it."""
 
+import functools
 import string
 from typing import Any
+from unicodedata import ucd_3_2_0 as fixed_unicode
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,8 @@ from crawlmill.kernels.jit import I32, I64, U16, Bytes, helper, kernel
 from crawlmill.kernels.strings import buffers, strings
 from crawlmill.kernels.unicode import ALPHANUMERIC, LOWERCASE, PROPERTIES, WHITE_SPACE, decode, encode
 
-SPACE, DELETE = 32, 255
+SPACE, ZERO, DELETE = 32, 48, 255
+ACCENTS = slice(0x300, 0x370)
 
 
 def _ascii_map(changes: dict[int, int]) -> Bytes:
@@ -21,6 +24,7 @@ def _ascii_map(changes: dict[int, int]) -> Bytes:
 
 _WITHOUT_PUNCTUATION = _ascii_map(dict.fromkeys(string.punctuation.encode(), DELETE))
 _ALPHANUMERIC_RUNS = _ascii_map({point: SPACE for point in range(128) if not chr(point).isalnum()})
+_ZEROED_RUNS = np.where(np.isin(np.arange(128), list(string.digits.encode())), np.uint8(ZERO), _ALPHANUMERIC_RUNS)
 
 
 def without_punctuation(texts: pa.Array) -> pa.Array:
@@ -31,6 +35,34 @@ def without_punctuation(texts: pa.Array) -> pa.Array:
 def alphanumeric_runs(texts: pa.Array) -> pa.Array:
     """Lower-case, and keep only the runs of letters and numbers."""
     return strings(*_fold(*buffers(texts), _ALPHANUMERIC_RUNS, True, PROPERTIES, LOWERCASE))
+
+
+def as_fineweb(texts: pa.Array) -> pa.Array:
+    """Lower-case, without accents, with each number as 0, and with spaces for all else that is not a letter."""
+    return strings(*_one_zero_a_number(*_fold(*buffers(texts), _ZEROED_RUNS, True, *_accentless_tables())))
+
+
+@functools.cache
+def _accentless_tables() -> tuple[U16, I32]:
+    properties, letters = PROPERTIES.copy(), LOWERCASE.copy()
+    for point in (*range(0xC0, 0x500), *range(0x1E00, 0x2000)):
+        letters[point] = ord(fixed_unicode.normalize("NFD", chr(letters[point]))[0])
+    properties[ACCENTS] |= ALPHANUMERIC
+    letters[ACCENTS] = -1
+    return properties, letters
+
+
+@kernel
+def _one_zero_a_number(data: Bytes, offsets: I64) -> tuple[Bytes, I64]:
+    out, out_offsets, length = np.empty(len(data) + 1, np.uint8), np.zeros(len(offsets), np.int64), 0
+    for text in range(len(offsets) - 1):
+        previous = 0
+        for index in range(offsets[text], offsets[text + 1]):
+            byte = out[np.uint64(length)] = data[np.uint64(index)]
+            length += (byte != ZERO) | (previous != ZERO)
+            previous = byte
+        out_offsets[text + 1] = length
+    return out[:length], out_offsets
 
 
 @kernel
@@ -50,8 +82,8 @@ def _fold(
             elif properties[point] & WHITE_SPACE or (symbols_separate and not properties[point] & ALPHANUMERIC):
                 byte = np.uint8(SPACE)
             else:
-                length += encode(lowercase[point] if point < len(lowercase) else point, out, length)
-                after_space = False
+                if (letter := lowercase[point] if point < len(lowercase) else point) >= 0:
+                    length, after_space = length + encode(letter, out, length), False
                 continue
             # Always writing, and only sometimes advancing, avoids a mispredicted branch for each word.
             out[np.uint64(length)] = byte

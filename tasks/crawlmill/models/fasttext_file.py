@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from crawlmill.errors import AssetError
+
+CARRIED = b"\ncrawlmill classifier settings: "
 MAGIC = 793712314
 SUPERVISED = 3
 LOSSES = {1: "hierarchical", 2: "independent", 3: "softmax", 4: "independent"}
@@ -89,3 +93,19 @@ def read_fasttext(path: Path) -> FastTextFile:
         input=cursor.matrix(quantized),
         output=cursor.matrix(cursor.values("?")[0] and quantized),
     )
+
+
+def carry_settings(path: Path, settings: dict[str, Any]) -> None:
+    """Store how a model wants its text after the end of its file, where fastText does not look."""
+    with path.open("ab") as stream:
+        stream.write(CARRIED + msgspec.json.encode(settings))
+
+
+def carried_settings(path: Path) -> dict[str, Any]:
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - 1024, 0))
+        _, found, settings = stream.read().rpartition(CARRIED)
+    try:
+        return msgspec.json.decode(settings, type=dict[str, Any]) if found else {}
+    except msgspec.DecodeError:
+        raise AssetError(f"{path} is cut off in the settings at its end.") from None

@@ -32,13 +32,13 @@ def preprocess(
         return strings(*_keywords(*buffers(alphanumeric_runs(texts))))
     if style == "ultra_fineweb":
         assert tokenizer
-        ids, offsets = tokenizer.encode(_without_case_and_accents(text) for text in texts.to_pylist())
+        ids, offsets = tokenizer.encode(without_case_and_accents(text) for text in texts.to_pylist())
         pieces = pa.LargeListArray.from_arrays(offsets, _pieces(tokenizer).take(ids))
         return pc.binary_join(pieces, pa.scalar(" ", pa.large_string()))
     return texts
 
 
-def _without_case_and_accents(text: str) -> str:
+def without_case_and_accents(text: str) -> str:
     text = unicodedata.normalize("NFKD", re.sub("\n\n\n+", "\n\n", text).lower())
     return text if text.isascii() else re.sub("[^\0-\x7f]+", lambda run: run[0].translate(_combining_marks()), text)
 

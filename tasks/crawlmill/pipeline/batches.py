@@ -1,6 +1,7 @@
 """Runs a plan on many machines: a scheduler stores it, hands out batches of units, and seals each step."""
 
 import functools
+import importlib
 import math
 import pkgutil
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import xxhash
 
+from crawlmill import stages
 from crawlmill.assets.pins import Pin, copy_pinned, load_pinned
 from crawlmill.corpus.release import Manifest
 from crawlmill.engine.pool import default_workers
@@ -16,7 +18,6 @@ from crawlmill.engine.runner import Progress, Runner, StepFailed
 from crawlmill.engine.state import Inputs, State
 from crawlmill.errors import CrawlmillError, HeldBack, InputError, NotFound, RecipeError
 from crawlmill.pipeline.holds import end_scheduler_hold, hold_for_scheduler, hold_members
-from crawlmill.pipeline.steps import every_step
 from crawlmill.stages.inputs import describe_input
 from crawlmill.storage import Store, open_store
 
@@ -129,5 +130,5 @@ def is_permanent(error: CrawlmillError) -> bool:
 
 def compile_kernels() -> None:
     """Fill this machine's kernel cache, so that an image's workers compile nothing when they start."""
-    for step in every_step():
-        pkgutil.resolve_name(step.run)
+    for module in pkgutil.walk_packages(stages.__path__, f"{stages.__name__}."):
+        importlib.import_module(module.name)

@@ -1,7 +1,7 @@
 """Which of a finished plan's files outlast `gc`: those that `cat`, `verify`, pools and other recipes start from."""
 
 from crawlmill.corpus.layout import Part, shard_count, shard_items
-from crawlmill.corpus.shard import SIGNATURES, VERDICT_FILE, reader
+from crawlmill.corpus.shard import ADDED_PARTS, SIGNATURES, VERDICT_FILE, reader
 from crawlmill.engine.records import StoredFile
 from crawlmill.engine.state import MARKER, State
 from crawlmill.errors import Damaged
@@ -11,7 +11,9 @@ KEPT_WHOLE = ("releases/", *(f"work/{step}/" for step in (READ, LAYOUT, "release
 
 
 def outlasts_gc(path: str) -> bool:
-    return path.startswith(KEPT_WHOLE) or path.rpartition("/")[2].startswith((VERDICT_FILE, SIGNATURES, MARKER))
+    return path.startswith(KEPT_WHOLE) or path.rpartition("/")[2].startswith(
+        (VERDICT_FILE, SIGNATURES, ADDED_PARTS, MARKER)
+    )
 
 
 def is_lasting(file: StoredFile) -> bool:

@@ -57,7 +57,7 @@ def run(
     settings = load_recipe(os.fspath(recipe), overrides, stages)
     store = open_store(dataset_uri(out, name or (len(given) == 1 and dump_id(given[0])) or "local"))
     pins = pin_assets(settings)
-    files = list_inputs(given, os.fspath(crawl_root), exclude=store.uri)[:limit_files]
+    files = list_inputs(given, os.fspath(crawl_root), store.uri, settings.extract.source)[:limit_files]
     with store.lock():
         try:
             execute(store, make_plan(settings, pins, files), workers, progress)

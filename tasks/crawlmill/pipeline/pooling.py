@@ -3,7 +3,8 @@
 import copy
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ import msgspec
 from crawlmill.assets.pins import Pin
 from crawlmill.engine.records import Plan
 from crawlmill.engine.state import State
-from crawlmill.errors import DatasetError, RecipeError
+from crawlmill.errors import Damaged, DatasetError, NotFound, RecipeError
 from crawlmill.pipeline.planning import finish_plan, pin_assets
 from crawlmill.pipeline.steps import (
     LAYOUT,
@@ -25,8 +26,9 @@ from crawlmill.pipeline.steps import (
     signing_rules,
 )
 from crawlmill.recipe.base import asset_settings, unknown
+from crawlmill.recipe.classifiers import Classifier
 from crawlmill.recipe.loading import finish_recipe, load_recipe
-from crawlmill.recipe.schema import STAGES, Recipe
+from crawlmill.recipe.schema import DEFAULT_STAGES, Minhash, Recipe
 from crawlmill.report.status import released_state
 from crawlmill.sources.listing import short_names
 from crawlmill.stages.inputs import Member, work_fingerprint
@@ -49,8 +51,9 @@ def plan_pool(
     found = {state.store.uri: state for uri in datasets for state in _releases(open_store(uri))}
     if not found:
         raise RecipeError("A pool needs at least one dataset.")
-    if State.current_plan_id(store) and "members" not in State.open(store).plan.sources:
-        raise DatasetError(f"{store.uri} is a dataset, not a pool. Give the pool another --name.")
+    with suppress(Damaged, NotFound):  # The run writes those again.
+        if State.current_plan_id(store) and "members" not in State.open(store).plan.sources:
+            raise DatasetError(f"{store.uri} is a dataset, not a pool. Give the pool another --name.")
     states = {name: found[uri] for name, uri in sorted(short_names(set(found)).items())}
     recipe, pins = _recipe(states, recipe_name, overrides, stages)
 
@@ -102,20 +105,46 @@ def _are_distinct_dumps(states: dict[str, State]) -> bool:
 def _recipe(
     states: dict[str, State], name: str | None, overrides: Sequence[str], stages: Sequence[str] | None
 ) -> tuple[Recipe, dict[str, Pin]]:
-    """By default, the recipe of the dataset whose name is last, with every stage."""
+    """By default, the recipe of the dataset whose name is last, with all the default stages that it has models for."""
     known: dict[str, Pin] = {}
     if name:
         recipe = load_recipe(name, overrides, stages)
     else:
         settings = _released_with(states[last := max(states)])
-        tree = copy.deepcopy(settings["recipe"]) | {"stages": list(STAGES)}
+        tree = copy.deepcopy(settings["recipe"])
+        lacking = set() if tree["classify"]["quality"] else {"classify", "partition", "mix"}
+        lacking |= set() if tree["tokenize"]["tokenizer"] else {"tokenize", "mix"}
+        tree["stages"] = [stage for stage in DEFAULT_STAGES if stage not in lacking]
         recipe, known = (
             finish_recipe(tree, f"of {last}", overrides, stages),
             msgspec.convert(settings["pins"], dict[str, Pin]),
         )
         log.info("Using the recipe of %s.", last)
-    recipe = recipe.model_copy(update={"stages": [stage for stage in recipe.stages if stage != "filter"]})
+    recipe = _without_repeats(recipe, states)
     return recipe, pin_assets(recipe, known.values())
+
+
+def _without_repeats(recipe: Recipe, states: dict[str, State]) -> Recipe:
+    """Filtering, keeping the best share and rephrasing must each happen to a document once."""
+
+    def is_done(what: str, wanted: bool, has_it: Callable[[State], object]) -> bool:
+        done = [name for name, state in states.items() if has_it(state)]
+        if wanted and 0 < len(done) < len(states):
+            raise RecipeError(
+                f"{done[0]} has had {what} and other datasets have not. Run them alike, or pool without it."
+            )
+        return bool(done)
+
+    def kept_a_share(state: State) -> bool:
+        return (step := state.steps.get("partition.bounds")) is not None and step.settings.get("keep_share", 1) < 1
+
+    rephrased = is_done("rephrase", "rephrase" in recipe.stages, lambda state: "rephrase.write" in state.steps)
+    changes: dict[str, Any] = {
+        "stages": [s for s in recipe.stages if s != "filter" and not (s == "rephrase" and rephrased)]
+    }
+    if is_done("partition.keep_share", "partition" in recipe.stages and recipe.partition.keep_share < 1, kept_a_share):
+        changes["partition"] = recipe.partition.model_copy(update={"keep_share": 1.0})
+    return recipe.model_copy(update=changes)
 
 
 def _with_checksums(rules: dict[str, Any], pins: dict[str, Pin]) -> dict[str, Any]:
@@ -128,7 +157,7 @@ def _with_checksums(rules: dict[str, Any], pins: dict[str, Pin]) -> dict[str, An
 
 def _refuse_other_signatures(states: dict[str, State], wanted: dict[str, Any]) -> None:
     signed = {
-        name: _with_checksums(step.settings, step.assets) | {"scheme": step.version}
+        name: {"folding": Minhash().folding} | _with_checksums(step.settings, step.assets) | {"scheme": step.version}
         for name, state in states.items()
         if (step := state.steps.get(SIGN))
     }
@@ -147,7 +176,16 @@ def _refuse_other_signatures(states: dict[str, State], wanted: dict[str, Any]) -
 
 def _scored_alike(states: dict[str, State], wanted: dict[str, Any]) -> list[str]:
     steps = {name: state.steps.get(SCORE) for name, state in states.items()}
-    alike = [name for name, step in steps.items() if step and _with_checksums(step.settings, step.assets) == wanted]
+
+    def models(rules: dict[str, Any]) -> list[Classifier | None]:
+        listed = rules["quality"] if isinstance(rules["quality"], list) else [rules["quality"]]
+        return [each and Classifier.model_validate(each) for each in (rules["topic"], *listed)]
+
+    alike = [
+        name
+        for name, step in steps.items()
+        if step and models(_with_checksums(step.settings, step.assets)) == models(wanted)
+    ]
     if others := [name for name, step in steps.items() if step and name not in alike]:
         log.info("Scoring again, because the pool's classifiers are not theirs: %s.", ", ".join(others))
     return alike

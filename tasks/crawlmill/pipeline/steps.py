@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from crawlmill.engine.records import Step
+from crawlmill.recipe import schema
 from crawlmill.recipe.loading import load_recipe
 from crawlmill.recipe.schema import Recipe
 
@@ -77,7 +78,11 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool, pooling: Pooling | None = N
         plan.add(READ, f"{STAGES}pooling:borrow", f"{STAGES}inputs:loan_count", [], {}, **hooks)
         plan.add(LAYOUT, f"{STAGES}pooling:lay_out", None, [READ], tree["layout"] | {"pool": pooling.notes})
     else:
-        reading = {"extract": tree["extract"], "filter": tree["filter"] if "filter" in on else None}
+        unused = {"source"} | {"resiliparse": {"extractor", "trafilatura"}}.get(
+            recipe.extract.extractor, {"resiliparse"}
+        )
+        extracting = recipe.extract.model_dump(mode="json", exclude=unused)
+        reading = {"extract": extracting, "filter": tree["filter"] if "filter" in on else None}
         hooks["prepare"] = f"{STAGES}extract:prepare"
         plan.add(READ, f"{STAGES}extract:read", f"{STAGES}inputs:file_count", [], reading, **hooks)
         plan.add(LAYOUT, "crawlmill.corpus.layout:lay_out", None, [READ], tree["layout"], version=2)
@@ -117,32 +122,56 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool, pooling: Pooling | None = N
         sent = ["substring.gather", "substring.mark"]
         plan.judge("substring.cut", f"{STAGES}substring.steps:cut", sent, _only(tree, "substring"))
 
+    if "spans" in on:
+        spans, hashing = _only(tree, "spans"), {"spans": _only(tree["spans"], "method", "length")}
+        plan.per_shard("spans.list", f"{STAGES}spans.steps:list_spans", [], hashing)
+        plan.follow("spans.match", "spans.steps:match_spans", PARTITIONS)
+        plan.judge("spans.cut", f"{STAGES}spans.steps:cut_spans", ["spans.list", "spans.match"], spans)
+
+    if "decontaminate" in on:
+        module, settings = f"{STAGES}decontaminate:", _only(tree, "decontaminate")
+        plan.judge("decontaminate.match", f"{module}decontaminate", [], settings, prepare=f"{module}load_index")
+
     if "classify" in on:
         models = {} if pooling and pooling.all_scored else scoring_rules(recipe)
         models |= {"scored": pooling.scored} if pooling else {}
+        models |= _only(tree["classify"], "min_quality")
         plan.judge(SCORE, f"{STAGES}classify:classify", [], models, prepare=f"{STAGES}classify:prepare")
 
     if "partition" in on:
+        ranking = seed | {"scorers": len(recipe.classify.scorers), "by_topic": bool(recipe.classify.topic)}
         counter = {"tokenizer": recipe.tokenize.tokenizer if recipe.partition.weight == "tokens" else None}
-        sampling = _only(tree["partition"], "sample_size") | counter | seed
+        sampling = _only(tree["partition"], "sample_size") | counter | ranking
         plan.per_shard(
             "partition.sample", f"{STAGES}partition:sample", [], sampling, prepare=f"{STAGES}partition:load_counter"
         )
         plan.follow(
-            "partition.bounds", "partition:find_bounds", None, _only(tree["partition"], "sample_size", "buckets")
+            "partition.bounds",
+            "partition:find_bounds",
+            None,
+            _only(tree["partition"], "sample_size", "buckets", "keep_share"),
         )
-        plan.judge("partition.assign", f"{STAGES}partition:assign", ["partition.bounds"], seed)
+        plan.judge(
+            "partition.assign",
+            f"{STAGES}partition:assign",
+            ["partition.bounds"],
+            ranking | _only(tree["partition"], "tiers"),
+        )
 
-    stage = "partition" if "partition" in on else "release"
+    if "rephrase" in on:
+        module, settings = f"{STAGES}rephrase.steps:", _only(tree, "rephrase") | seed
+        plan.judge("rephrase.write", f"{module}rephrase", [], settings, prepare=f"{module}prepare")
+
+    stage, kind = "partition" if "partition" in on else "release", _only(tree["release"], "format")
     sized_by, routed = [LAYOUT, *plan.verdicts[-1:]], ["documents.files", "documents.route"]
     plan.add(
         routed[0], f"{STAGES}documents:plan_files", None, sized_by, _only(tree["release"], "file_bytes"), stage=stage
     )
     plan.per_shard(routed[1], f"{STAGES}documents:route", routed[:1], seed, stage=stage)
-    plan.add("documents.write", f"{STAGES}documents:write", WRITERS, [LAYOUT, *routed], stage=stage)
+    plan.add("documents.write", f"{STAGES}documents:write", WRITERS, [LAYOUT, *routed], kind, stage=stage)
 
     if "tokenize" in on:
-        encoding = tree["tokenize"] | {"name": _tokenizer_name(recipe)}
+        encoding = tree["tokenize"] | {"name": _tokenizer_name(recipe)} | kind
         plan.add(
             "tokenize.write",
             f"{STAGES}tokenize:tokenize",
@@ -153,7 +182,7 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool, pooling: Pooling | None = N
         )
 
     if "mix" in on:
-        mixing = _only(tree["mix"], "shares", "budget", "max_repeats", "throwaway")
+        mixing = _only(tree["mix"], "shares", "budget", "max_repeats", "throwaway", "curve", "max_synthetic")
         plan.add("mix.plan", f"{STAGES}mix.plan:plan_mix", None, ["tokenize.write"], mixing)
         if recipe.mix.write_shards:
             shards, needs = f"{STAGES}mix.shards:", [LAYOUT, "tokenize.write", "mix.plan"]
@@ -165,12 +194,18 @@ def plan_steps(recipe: Recipe, ids_are_unique: bool, pooling: Pooling | None = N
 
 def signing_rules(recipe: Recipe) -> dict[str, Any]:
     """All the settings that a signature depends on."""
-    rules = _only(dict(recipe.minhash), "bands", "rows", "ngram", "shingles", "tokenizer") | {"seed": recipe.seed}
+    rules = _only(dict(recipe.minhash), "bands", "rows", "ngram", "shingles", "tokenizer", "folding") | {
+        "seed": recipe.seed
+    }
     return rules | ({"tokenizer": None} if recipe.minhash.shingles == "words" else {})
 
 
 def scoring_rules(recipe: Recipe) -> dict[str, Any]:
-    return {role: recipe.classifiers[name].model_dump(mode="json") for role, name in recipe.classify}
+    topic, *scorers = (
+        name and recipe.classifiers[name].model_dump(mode="json")
+        for name in (recipe.classify.topic, *recipe.classify.scorers)
+    )
+    return {"topic": topic, "quality": scorers if len(scorers) > 1 else scorers[0]}
 
 
 def _component_steps(plan: _Steps) -> list[str]:
@@ -203,7 +238,9 @@ def release_steps(earlier: list[Step], settings: dict[str, Any]) -> list[Step]:
 @functools.cache
 def every_step() -> list[Step]:
     """The steps that a dump or a pool of dumps can have, whatever its recipe. Only names and stages mean anything."""
-    steps = plan_steps(load_recipe("dolma3", ["mix.write_shards=true"]), ids_are_unique=True)
+    steps = plan_steps(
+        load_recipe("dolma3", ["mix.write_shards=true"]).model_copy(update={"stages": list(schema.STAGES)}), True
+    )
     return steps + release_steps(steps, {})
 
 

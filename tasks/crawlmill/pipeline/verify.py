@@ -1,6 +1,5 @@
 """Checks a dataset from its stored bytes: checksums, counts, and tokens against their documents."""
 
-import io
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from crawlmill.corpus.document_files import decode_file
 from crawlmill.corpus.layout import shard_count
 from crawlmill.corpus.release import Manifest
 from crawlmill.corpus.shard import Shard, reader
@@ -19,9 +19,8 @@ from crawlmill.engine.state import Inputs, check_stored, read_checked
 from crawlmill.errors import CrawlmillError, DatasetError
 from crawlmill.pipeline.lasting import is_lasting, was_freed
 from crawlmill.report.dataset import Dataset
-from crawlmill.stages.tokenize import Encoder, Text
+from crawlmill.stages.tokenize import Encoder
 from crawlmill.storage import Store
-from crawlmill.storage.compression import Decompressed
 
 Check = Callable[[], object]
 CHECKS_A_JOB = 32
@@ -83,7 +82,7 @@ def _check_counts(dataset: Dataset) -> None:
         _require(
             listed == stage["dropped"], f"{stage['name']} counted {stage['dropped']}, but the ledger has {listed}."
         )
-        adds_up = stage["docs_in"] - sum(listed.values()) == stage["docs_out"] == reaching_next
+        adds_up = stage["docs_in"] + stage.get("added", 0) - sum(listed.values()) == stage["docs_out"] == reaching_next
         _require(adds_up, f"The counts of {stage['name']} do not add up.")
 
 
@@ -137,12 +136,10 @@ class _Release:
         _require(spans == [row[:2] for row in rows] and ends[-1] == len(tokens), f"{path} does not match its index.")
 
     def _check_documents(self, path: str) -> None:
-        lines = io.BufferedReader(Decompressed(io.BytesIO(self._read(path))))
-        documents = [msgspec.json.decode(line, type=Text) for line in lines]
+        name, documents = decode_file(path, self._read(path))
         _require(len(documents) == self._manifest.files[path].rows, f"{path} has the wrong number of documents.")
         if not (self._encoder and self._manifest.tokenizer):
             return
-        name = path.removeprefix("documents/").removesuffix(".jsonl.zst")
         tokens, rows = self._tokens(tokens_path(name, self._manifest.tokenizer["name"]))
         _require([row.id for row in rows] == [d.id for d in documents], f"The tokens of {path} are of other documents.")
         for row, document in zip(rows, documents, strict=True):

@@ -11,6 +11,7 @@ Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(ge=1)]
 # Settings with these names hold an asset: a key of `assets`, or a location.
 ASSET_SETTINGS = {"banlist_file", "cursed_regex_file", "fast_text_file", "model", "tokenizer"}
+ASSET_SETTINGS |= {"benchmark_file", "config", "python_file"}
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
@@ -35,5 +36,6 @@ def asset_settings(tree: Any) -> Iterator[tuple[dict[str, Any], str]]:
     """Each mapping in a tree of settings that names an asset, with the key that does."""
     if isinstance(tree, dict):
         yield from ((tree, key) for key, value in tree.items() if key in ASSET_SETTINGS and isinstance(value, str))
-    for branch in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        tree = [branch for key, branch in tree.items() if key not in ("options", "rename")]  # Any key may be there.
+    for branch in tree if isinstance(tree, list) else ():
         yield from asset_settings(branch)

@@ -1,10 +1,11 @@
-"""The filter steps and their `kwargs`, under datamap-rs's names."""
+"""The filter steps and their `kwargs`, under datamap-rs's names where it has the step."""
 
 from typing import Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
 from crawlmill.recipe.base import Count, Positive, Settings, Share, unknown
+from crawlmill.recipe.classifiers import Classifier
 
 COUNTER_LINE = (
     r"^\W*\d[\d,.]*[kmb]?\s+(?:likes|shares|comments|retweets|reposts|quotes|bookmarks|upvotes|downvotes|downloads"
@@ -104,8 +105,16 @@ class LineSubstring(Settings):
     max_len: Count | None = None  # The same, as datamap-rs's code spells it.
 
 
-class Annotator(Settings):
+class Output(Settings):
     output_field: str = Field(default="metadata.lang", pattern=r"^metadata\.[^.]+$")
+
+
+class ScoreAnnotator(Output):
+    output_field: str = Field(pattern=r"^metadata\.[^.]+$")
+    classifier: Classifier
+
+
+class Annotator(Output):
     max_text_length: Positive | None = None
 
 
@@ -129,6 +138,49 @@ class MadladFilter(Settings):
     remove_too_short: bool = False
     rules_to_remove: list[list[Literal[2, 5]]] = Field(default=[])
     threshold: Share = 0.2
+
+
+class GopherQuality(Settings):
+    min_words: Count = 50
+    max_words: Count = 100_000
+    min_word_length: float = 3
+    max_word_length: float = 10
+    max_symbols: float = 0.1  # Hashes, and apart from them ellipses, for each token.
+    max_bullet_lines: Share = 0.9
+    max_ellipsis_lines: Share = 0.3
+    min_alphabetic: Share = 0.8
+    min_stop_words: Count = 2
+
+
+class FineWebLines(Settings):
+    min_ended_lines: Share = 0.12
+    max_short_lines: Share = 0.67
+    short_line_length: Count = 30
+    max_repeated_characters: Share = 0.01
+    max_newlines_a_word: float = 0.3
+
+
+class C4Quality(Settings):
+    terminal_punctuation: bool = True
+    min_line_words: Count = 3
+    min_sentences: Count = 5
+    max_word_length: Positive = 1000
+    code_marks: list[str] = Field(default=["{"])  # A line with one of these drops its page.
+
+
+class BadWords(Settings):
+    banlist_file: str
+
+
+class Pii(Settings):
+    emails: bool = True
+    ip_addresses: bool = True
+
+
+class PythonFunction(Settings):
+    python_file: str
+    function: str
+    options: dict[str, Any] = Field(default={})  # Passed to it as keywords.
 
 
 class TextHash(Settings):
@@ -161,9 +213,17 @@ OPTIONS: dict[str, type[Settings]] = ALWAYS_ON | {
     "word_removal_ratio_filter": WordRemoval,
     "fasttext_annotator": FastTextAnnotator,
     "cld2_annotator": Annotator,
+    "score_annotator": ScoreAnnotator,
     "float_filter": FloatBounds,
     "madlad400_sentence_annotator": MadladAnnotator,
     "madlad400_rule_filter": MadladFilter,
+    "gopher_quality_filter": GopherQuality,
+    "gopher_repetition_filter": NoOptions,
+    "fineweb_quality_filter": FineWebLines,
+    "c4_quality_filter": C4Quality,
+    "bad_words_filter": BadWords,
+    "pii_modifier": Pii,
+    "python_filter": PythonFunction,
 }
 NEEDS_EARLIER = {
     "word_removal_ratio_filter": "word_count_adder",

@@ -104,16 +104,31 @@ def _read_tree(name: str, folder: Path, extenders: tuple[Path, ...]) -> Tree:
     for holder, key in [*((assets, key) for key in assets), *direct]:
         if isinstance(holder[key], str) and "://" not in holder[key]:
             holder[key] = str(path.parent / Path(holder[key]).expanduser())
-    return _with_keyed_steps(merge(base, tree))
+    return _with_chosen_steps(_with_keyed_steps(merge(base, tree)), path)
+
+
+def _with_chosen_steps(tree: Tree, path: Path) -> Tree:
+    """`filter.steps` picks, by key and in order, from the steps that a recipe defines and inherits."""
+    if isinstance(tree.get("filter"), dict) and (chosen := tree["filter"].pop("steps", None)) is not None:
+        steps = tree["filter"].get("pipeline") or {}
+        keys = list(map(str, chosen if isinstance(chosen, list) else [chosen]))
+        if strange := [key for key in keys if key not in steps]:
+            raise RecipeError(f"Recipe {path}: filter.steps has an {unknown('step', strange[0], steps)}")
+        tree["filter"]["pipeline"] = {key: steps[key] for key in keys}
+    return tree
 
 
 def merge(base: Tree, changes: Tree) -> Tree:
-    """Mappings merge, except a mix's shares and a filter step that is given another name. All else is replaced."""
+    """Mappings merge, except shares, tiers, styles and a filter step with another name. All else is replaced."""
     merged = dict(base)
     for key, new in changes.items():
         old = base.get(key)
         both = isinstance(old, dict) and isinstance(new, dict)
-        mergeable = both and key != "shares" and new.get("name", base[key].get("name")) == base[key].get("name")
+        mergeable = (
+            both
+            and key not in ("shares", "tiers", "styles")
+            and new.get("name", base[key].get("name")) == base[key].get("name")
+        )
         merged[key] = merge(base[key], new) if mergeable else new
     return merged
 

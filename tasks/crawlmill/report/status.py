@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
 from crawlmill.corpus.release import MANIFEST, Manifest, findings, funnel
 from crawlmill.engine.records import load
 from crawlmill.engine.state import State
@@ -46,7 +44,7 @@ def status(state: State) -> dict[str, Any]:
     rows = [
         {
             "name": stage,
-            **msgspec.structs.asdict(tally),
+            **tally.shown(),
             "cpu_seconds": round(sum(m.cpu_seconds.get(stage, 0) for m in markers), 4),
         }
         for stage, tally in funnel(stages, markers).items()

@@ -29,12 +29,14 @@ def dump_id(given: str) -> str | None:
     return given.upper() if DUMP_ID.fullmatch(given) else None
 
 
-def list_inputs(inputs: Sequence[str], crawl_root: str = COMMON_CRAWL, exclude: str | None = None) -> list[InputFile]:
+def list_inputs(
+    inputs: Sequence[str], crawl_root: str = COMMON_CRAWL, exclude: str | None = None, source: str = "warc"
+) -> list[InputFile]:
     """Files below `exclude` are not inputs, so that a dataset may lie inside its own input folder."""
     files, uris = set[InputFile](), set[str]()
     for given in inputs:
         if dump := dump_id(given):
-            files.update(_dump_files(dump, crawl_root))
+            files.update(_dump_files(dump, crawl_root, source))
         elif found := [uri for uri in _expand(given) if not uri.startswith(f"{exclude}/")]:
             uris.update(found)
         else:
@@ -43,9 +45,9 @@ def list_inputs(inputs: Sequence[str], crawl_root: str = COMMON_CRAWL, exclude: 
     return sorted(files, key=lambda file: file.name)
 
 
-def _dump_files(dump: str, crawl_root: str) -> list[InputFile]:
+def _dump_files(dump: str, crawl_root: str, source: str) -> list[InputFile]:
     root = crawl_root.rstrip("/") if "://" in crawl_root else open_store(crawl_root).uri
-    listing = f"{root}/crawl-data/{dump}/warc.paths.gz"
+    listing = f"{root}/crawl-data/{dump}/{source}.paths.gz"
     try:
         lines = read_uri(listing).decode("utf-8-sig").splitlines()
     except NotFound as error:

@@ -4,11 +4,11 @@ import codecs
 from collections.abc import Iterator
 
 import numpy as np
-from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse import encoding
 
 from crawlmill.kernels.jit import Bytes, kernel
 from crawlmill.recipe.schema import Extract
+from crawlmill.sources.extractors import main_text
 from crawlmill.sources.record import Record
 
 DIV = np.frombuffer(b"div", np.uint8)
@@ -27,7 +27,7 @@ def extract_text(record: Record, settings: Extract) -> None:
         if tags > settings.max_tags or nesting > settings.max_nesting:
             record.reason = "too_many_tags" if tags > settings.max_tags else "too_deeply_nested"
         else:
-            record.text = extract_plain_text(page, **vars(settings.resiliparse))
+            record.text = main_text(page, settings)
 
 
 def _decode(record: Record) -> str | None:

@@ -86,7 +86,7 @@ def _record(number: int, row: object, settings: Extract) -> Record:
     given = [
         row.pop(field if field in row else names.get(field.lower()), None) for field in settings.text_field.split(",")
     ]
-    texts = [text for text in given if isinstance(text, str)]
+    texts = [text for value in given for text in _texts(value)]
     if not isinstance(metadata := row.get("metadata"), dict):
         row["metadata"] = {} if metadata is None else {"value": metadata}
     values = {name.lower(): value for name, value in row.items()}
@@ -109,6 +109,16 @@ def _record(number: int, row: object, settings: Extract) -> Record:
         return Record(number, reason="undecodable")
     record.text, record.reason = (text, None) if size <= settings.max_record_bytes else (None, "too_large")
     return record
+
+
+def _texts(value: Any) -> list[str]:
+    """A field's text or, for a conversation, that of each turn."""
+    turns = [turn for turn in value if isinstance(turn, dict)] if isinstance(value, list) else ()
+    return [
+        text
+        for text in (value, *(_first(turn, ("content", "value", "text")) for turn in turns))
+        if isinstance(text, str)
+    ]
 
 
 def _first(values: dict[str, Any], fields: tuple[str, ...]) -> Any:

@@ -1,69 +1,67 @@
-"""Gives each document a topic and a quality score."""
+"""Gives each document a topic and its quality scores, and drops those below a set score."""
 
 import re
 from collections import Counter
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crawlmill.corpus.shard import Shard, amended
-from crawlmill.corpus.tables import TEXT, column
+from crawlmill.corpus.tables import TEXT, VERDICTS, column, verdict_schema
 from crawlmill.corpus.verdicts import write_verdicts
 from crawlmill.engine.state import Inputs
 from crawlmill.engine.unit import Unit
-from crawlmill.errors import AssetError, RecipeError
-from crawlmill.models.fasttext import LABEL_PREFIX, TRIAL_TEXTS, load_fasttext
-from crawlmill.models.preprocess import preprocess
-from crawlmill.models.tokenizer import load_tokenizer
-from crawlmill.recipe.base import unknown
-from crawlmill.recipe.schema import Classifier
+from crawlmill.errors import AssetError
+from crawlmill.models.fasttext import TRIAL_TEXTS
+from crawlmill.models.scorers import Batch, FastTextClassifier, load_scorer
+from crawlmill.recipe.classifiers import Classifier
+from crawlmill.recipe.schema import FOLDER_NAME, NO_TOPIC, SYNTHETIC
 
-FOLDER_NAME = re.compile(r"\w[\w.&+-]{0,99}")
-
-
-class Scorer:
-    def __init__(self, inputs: Inputs, role: str) -> None:
-        self.settings = settings = Classifier.model_validate(inputs.settings[role])
-        self.model = load_fasttext(inputs.asset(settings.model))
-        names = [label.removeprefix(LABEL_PREFIX) for label in self.model.labels]
-        self.labels = [settings.rename.get(name, name) for name in names]
-        tokenizer = load_tokenizer(inputs.asset(settings.tokenizer)) if settings.tokenizer else None
-        self.form = settings.preprocess, settings.max_text_length, tokenizer
+FINDINGS = verdict_schema("topic", "quality", "scores")
 
 
 class Classifiers:
     def __init__(self, inputs: Inputs) -> None:
-        self._topic, self._quality = Scorer(inputs, "topic"), Scorer(inputs, "quality")
-        self.topics = self._topic.labels
-        if unsafe := [topic for topic in self.topics if not FOLDER_NAME.fullmatch(topic)]:
+        topic, quality = inputs.settings["topic"], inputs.settings["quality"]
+        self._topic = topic and FastTextClassifier(Classifier.model_validate(topic), inputs.asset)
+        self.topics = self._topic.labels if self._topic else [NO_TOPIC]
+        if unsafe := [name for name in self.topics if not re.fullmatch(FOLDER_NAME, name)]:
             raise AssetError(f"The topic {unsafe[0]!r} cannot name a folder. Give it another name under `rename`.")
-        label = (self._quality.settings.label or "").removeprefix(LABEL_PREFIX)
-        if label not in self._quality.labels:
-            raise RecipeError(f"The quality classifier has an {unknown('label', label, self._quality.labels)}")
-        self._good = self._quality.labels.index(label)
+        listed = quality if isinstance(quality, list) else [quality]
+        self._scorers = [load_scorer(Classifier.model_validate(each), inputs.asset) for each in listed]
 
     def classify(self, texts: pa.Array) -> tuple[pa.Array, NDArray[np.float32]]:
-        prepared = {form: preprocess(texts, *form) for form in {self._topic.form, self._quality.form}}
-        topics = self._topic.model.predict(prepared[self._topic.form]).argmax(axis=1)
-        quality = self._quality.model.predict(prepared[self._quality.form])[:, self._good]
-        return pa.array(self.topics, TEXT).take(topics), quality
+        """Each text's topic, and a row of its scores."""
+        batch = Batch(texts)
+        topics = self._topic.predict(batch).argmax(axis=1) if self._topic else np.zeros(len(texts), int)
+        return pa.array(self.topics, TEXT).take(topics), np.column_stack([score(batch) for score in self._scorers])
 
 
 def prepare(inputs: Inputs) -> None:
-    if "topic" in inputs.settings:
-        Classifiers(inputs).classify(pa.array(TRIAL_TEXTS, TEXT))
+    if "quality" in inputs.settings:
+        Classifiers(inputs).classify(pa.array(TRIAL_TEXTS[:2], TEXT))
+
+
+def _findings(unit: Unit, shard: Shard) -> pa.Table:
+    """In a pool, the scores of the datasets listed as `scored` stand. If all are, there are no models."""
+    documents, found = shard.documents_not_of(unit.settings.get("scored", ())), [FINDINGS.empty_table()]
+    classifiers = Classifiers(unit) if len(documents) else None
+    for batch in shard.with_text(documents):
+        assert classifiers
+        topics, scores = classifiers.classify(column(batch, "text"))
+        topics = pc.if_else(pc.equal(batch["topic"], SYNTHETIC).fill_null(False), batch["topic"], topics)
+        listed = pa.FixedSizeListArray.from_arrays(scores.ravel(), scores.shape[1]).cast(VERDICTS.field("scores").type)
+        columns = [batch["doc"], topics, scores[:, 0], listed if scores.shape[1] > 1 else pa.nulls(len(batch))]
+        found.append(pa.table(columns, schema=FINDINGS))
+    return pa.concat_tables(found)
 
 
 def classify(unit: Unit) -> None:
-    """In a pool, the scores of the datasets listed as `scored` stand. If all are, there are no models."""
-    shard = Shard(unit, unit.index)
-    documents, results = shard.documents_not_of(unit.settings.get("scored", ())), []
-    if len(documents):
-        classifiers = Classifiers(unit)
-        results = [classifiers.classify(column(batch, "text")) for batch in shard.with_text(documents)]
-    topics = pa.chunked_array([topic for topic, _ in results], TEXT)
-    quality = pa.chunked_array([score for _, score in results], pa.float32())
-    write_verdicts(unit, shard, doc=documents["doc"], topic=topics, quality=quality)
-    everyone = amended(shard.documents.select(["doc", "topic"]), pa.table({"doc": documents["doc"], "topic": topics}))
-    unit.marker.notes["topics"] = dict(sorted(Counter(everyone["topic"].to_pylist()).items()))
+    shard, least = Shard(unit, unit.index), unit.settings.get("min_quality")
+    table = amended(shard.documents.select(FINDINGS.names), _findings(unit, shard))
+    low = table["quality"].to_numpy() < np.float32(-np.inf if least is None else least)
+    reasons = pc.if_else(low, pa.scalar("low_quality", TEXT), None)
+    write_verdicts(unit, shard, reason=reasons, **{name: table[name] for name in FINDINGS.names})
+    unit.marker.notes["topics"] = dict(sorted(Counter(table["topic"].filter(~low).to_pylist()).items()))

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import zstandard
 
+from crawlmill.corpus.document_files import document_path, encode_file
 from crawlmill.corpus.documents import document_lines
 from crawlmill.corpus.layout import LAYOUT, group_for_receivers
 from crawlmill.corpus.partitions import bins
@@ -93,19 +93,6 @@ def routed_files(unit: Unit) -> Iterator[tuple[str, Iterator[list[bytes]]]]:
         yield plan["names"][file], blocks(rows)
 
 
-def document_path(name: str) -> str:
-    return f"documents/{name}.jsonl.zst"
-
-
 def write(unit: Unit) -> None:
-    compressor = zstandard.ZstdCompressor(write_checksum=True)
     for name, blocks in routed_files(unit):
-        first, second = next(blocks), next(blocks, None)
-        if not second:  # Knowing that the input is small lets zstd set up smaller tables.
-            unit.publish(document_path(name), compressor.compress(b"".join(first)), len(first))
-            continue
-        stream, pieces, count = compressor.compressobj(), [], 0
-        for block in itertools.chain([first, second], blocks):
-            pieces.append(stream.compress(b"".join(block)))
-            count += len(block)
-        unit.publish(document_path(name), b"".join([*pieces, stream.flush()]), count)
+        unit.publish(document_path(name, unit.settings["format"]), *encode_file(blocks, unit.settings["format"]))

@@ -14,6 +14,7 @@ from crawlmill.engine.state import Inputs
 from crawlmill.engine.unit import Unit
 from crawlmill.recipe.filters import Filter
 from crawlmill.recipe.schema import Extract
+from crawlmill.sources.extractors import main_text
 from crawlmill.sources.listing import InputFile
 from crawlmill.sources.pages import extract_text
 from crawlmill.sources.reading import read_records
@@ -33,6 +34,7 @@ def _chain(inputs: Inputs) -> Chain | None:
 
 
 def prepare(inputs: Inputs) -> None:
+    main_text("<p>A trial.</p>", Extract.model_validate(inputs.settings["extract"]))
     if chain := _chain(inputs):
         chain.try_out()
 

@@ -1,4 +1,4 @@
-"""Splits each topic into buckets of equal weight by quality.
+"""Splits each topic into buckets of equal weight by quality. With several scores, a document takes its best bucket.
 
 The reservoir is the documents with the least seeded hashes, so samples merge in any order to the same result.
 Documents with equal scores are ordered by a second hash, which keeps buckets even however many tie.
@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from crawlmill.corpus.partitions import bins
 from crawlmill.corpus.shard import Shard
@@ -19,22 +21,37 @@ from crawlmill.engine.shuffle import sender
 from crawlmill.engine.state import Inputs
 from crawlmill.engine.unit import Unit
 from crawlmill.models.tokenizer import Tokenizer, load_tokenizer
+from crawlmill.recipe.schema import NO_TOPIC, SYNTHETIC
 
-PRIORITY, TIE_BREAK = 1, 2
-SAMPLE = pa.schema([("topic", TEXT), ("priority", pa.uint64()), ("rank", pa.uint64()), ("weight", pa.int64())])
-BOUNDS = pa.schema([("topic", TEXT), ("rank", pa.uint64()), ("vigintile", pa.int16())])
+PRIORITY, TIE_BREAK, DROPPED = 1, 2, -1
+_GROUP = [("topic", TEXT), ("scorer", pa.int16())]
+SAMPLE = pa.schema([*_GROUP, ("priority", pa.uint64()), ("rank", pa.uint64()), ("weight", pa.int64())])
+BOUNDS = pa.schema([*_GROUP, ("rank", pa.uint64()), ("vigintile", pa.int16())])
 
 
 def bucket_folder(topic: str, vigintile: int) -> str:
     return f"{topic}/vigintile_{vigintile:04}"
 
 
-def _ranks(unit: Unit, documents: pa.Table) -> pa.Array:
-    """One integer that sorts as (score, tie-break) does. The bits of a positive float sort as it does."""
-    scores = numbers(documents, "quality").view(np.uint32).astype(np.uint64)
-    return pa.array(
-        scores << np.uint64(32) | seeded_hashes(documents["id"], unit.settings["seed"], TIE_BREAK) >> np.uint64(32)
-    )
+def folder_bytes(*tables: pa.Table) -> dict[str, int]:
+    """The text that some documents bring to each bucket, by which the release's files are planned."""
+    documents = pa.concat_tables(table.select(["topic", "vigintile", "text_bytes"]) for table in tables)
+    totals = documents.group_by(["topic", "vigintile"], use_threads=False).aggregate([("text_bytes", "sum")])
+    return {bucket_folder(row["topic"], row["vigintile"]): row["text_bytes_sum"] for row in totals.to_pylist()}
+
+
+def _ranks(unit: Unit, documents: pa.Table) -> NDArray[np.uint64]:
+    """For each scorer and document, one integer that sorts as (score, tie-break) does."""
+    scorers = unit.settings["scorers"]
+    scores = pc.list_flatten(documents["scores"]).to_numpy() if scorers > 1 else numbers(documents, "quality")
+    bits = np.ascontiguousarray(scores.reshape(-1, scorers).T).view(np.uint32)
+    ordered = np.where(bits >> 31, ~bits, bits | 1 << 31).astype(np.uint64)
+    return ordered << np.uint64(32) | seeded_hashes(documents["id"], unit.settings["seed"], TIE_BREAK) >> np.uint64(32)
+
+
+def _group_of(inputs: Inputs, topic: str) -> str:
+    """Without a topic model, documents are ranked all together. In a pool they may still carry earlier tiers."""
+    return topic if inputs.settings["by_topic"] or topic == SYNTHETIC else NO_TOPIC
 
 
 def _topic_codes(table: pa.Table) -> tuple[list[str], np.ndarray]:
@@ -42,30 +59,40 @@ def _topic_codes(table: pa.Table) -> tuple[list[str], np.ndarray]:
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
+def _groups(inputs: Inputs, documents: pa.Table) -> tuple[list[str], np.ndarray]:
+    topics, codes = _topic_codes(documents)
+    return [_group_of(inputs, topic) for topic in topics], codes
+
+
 def load_counter(inputs: Inputs) -> Tokenizer | None:
     return load_tokenizer(inputs.asset(inputs.settings["tokenizer"])) if inputs.settings["tokenizer"] else None
 
 
-def _topic_totals(inputs: Inputs) -> Counter[str]:
-    return sum((Counter(marker.notes["topics"]) for marker in inputs.markers("classify.score")), Counter[str]())
+def _group_totals(inputs: Inputs) -> Counter[str]:
+    totals = Counter[str]()
+    for topic, count in (
+        item for marker in inputs.markers("classify.score") for item in marker.notes["topics"].items()
+    ):
+        totals[_group_of(inputs, topic)] += count
+    return totals
 
 
 def sample(unit: Unit) -> None:
-    shard, tokenizer = Shard(unit, unit.index), load_counter(unit)
-    totals = unit.once(_topic_totals)
-    topics, codes = _topic_codes(shard.documents)
+    shard, tokenizer, totals = Shard(unit, unit.index), load_counter(unit), unit.once(_group_totals)
+    groups, codes = _groups(unit, shard.documents)
     priority = seeded_hashes(shard.documents["id"], unit.settings["seed"], PRIORITY)
     # Only documents with a fair chance of making the reservoir are sent to it.
-    chances = np.array([(1.5 * unit.settings["sample_size"] + 100) / totals[topic] for topic in topics])
+    chances = np.array([(1.5 * unit.settings["sample_size"] + 100) / totals[group] for group in groups])
     chosen = priority / 2.0**64 <= chances[codes]
     documents = shard.documents.filter(chosen)
     weights = [1] * len(documents)
     if tokenizer:
         texts = (text.strip() for batch in shard.with_text(documents) for text in batch["text"].to_pylist())
         weights = [len(tokenizer.encode_one(text)) + 1 for text in texts]
+    columns = {"topic": pa.array(groups, TEXT).take(codes[chosen]), "priority": priority[chosen], "weight": weights}
     with sender(unit, SAMPLE, 1) as rows:
-        columns = {"topic": documents["topic"], "priority": priority[chosen], "rank": _ranks(unit, documents)}
-        rows.send(np.zeros(len(documents)), **columns, weight=weights)
+        for scorer, ranks in enumerate(_ranks(unit, documents)):
+            rows.send(np.zeros(len(ranks)), **columns, scorer=np.full(len(ranks), scorer), rank=ranks)
 
 
 def _by_topic(table: pa.Table) -> Any:
@@ -75,34 +102,45 @@ def _by_topic(table: pa.Table) -> Any:
 
 def _reservoirs(unit: Unit) -> Iterator[pa.Table]:
     for table in bins(unit, "partition.sample", SAMPLE, _by_topic):
-        table = table.sort_by([("topic", "ascending"), ("priority", "ascending")])
-        yield from (table[start:end][: unit.settings["sample_size"]] for start, end in runs(_topic_codes(table)[1]))
+        table = table.sort_by([(name, "ascending") for name in ("topic", "scorer", "priority")])
+        for start, end in runs(leaders(_topic_codes(table)[1], numbers(table, "scorer"))):
+            yield table[start:end][: unit.settings["sample_size"]].sort_by("rank")
 
 
 def find_bounds(unit: Unit) -> None:
     """For each topic, the least rank in each bucket. A sampled document goes where the middle of its weight lies."""
     bounds = [BOUNDS.empty_table()]
-    for reservoir in (table.sort_by("rank") for table in _reservoirs(unit)):
+    for reservoir in _reservoirs(unit):
         weights = numbers(reservoir, "weight")
-        buckets = (2 * weights.cumsum() - weights) * unit.settings["buckets"] // (2 * weights.sum())
+        middles, total = 2 * weights.cumsum() - weights, 2 * int(weights.sum())
+        cut_off = min(round(total * (1 - unit.settings["keep_share"])), total - 1)
+        buckets = np.maximum((middles - cut_off) * unit.settings["buckets"] // (total - cut_off), DROPPED)
         firsts = np.unique(leaders(buckets))
         bounds.append(
-            pa.table([*reservoir.select(["topic", "rank"]).take(firsts).columns, buckets[firsts]], schema=BOUNDS)
+            pa.table([*reservoir.select(BOUNDS.names[:3]).take(firsts).columns, buckets[firsts]], schema=BOUNDS)
         )
     unit.write("bounds.parquet", to_parquet(pa.concat_tables(bounds)))
 
 
 def assign(unit: Unit) -> None:
     shard = Shard(unit, unit.index)
+    documents, (groups, codes) = shard.documents, _groups(unit, shard.documents)
     bounds = from_parquet(unit.read(unit.markers("partition.bounds")[0].files["bounds.parquet"]))
-    ranks, sizes = _ranks(unit, shard.documents).to_numpy(), numbers(shard.documents, "text_bytes")
-    topics, codes = _topic_codes(shard.documents)
-    bound_topics, least_ranks, numbered = (numbers(bounds, name) for name in BOUNDS.names)
-    vigintiles, folder_bytes = np.zeros(len(ranks), np.int16), dict[str, int]()
-    for code, topic in enumerate(topics):
-        mine, its = codes == code, bound_topics == topic
-        vigintiles[mine] = numbered[its][least_ranks[its][1:].searchsorted(ranks[mine], side="right")]
-        totals = np.bincount(vigintiles[mine], sizes[mine]).astype(int).tolist()
-        folder_bytes |= {bucket_folder(topic, vigintile): size for vigintile, size in enumerate(totals) if size}
-    write_verdicts(unit, shard, doc=shard.documents["doc"], vigintile=vigintiles)
-    unit.marker.notes["folder_bytes"] = folder_bytes
+    bound_topics, scorers, least_ranks, numbered = (numbers(bounds, name) for name in BOUNDS.names)
+    vigintiles = np.full(len(documents), DROPPED, np.int16)
+    for scorer, ranks in enumerate(_ranks(unit, documents)):
+        for code, group in enumerate(groups):
+            mine, its = codes == code, (bound_topics == group) & (scorers == scorer)
+            buckets = numbered[its][least_ranks[its][1:].searchsorted(ranks[mine], side="right")]
+            vigintiles[mine] = np.maximum(vigintiles[mine], buckets)
+    topics, low = pa.array(groups, TEXT).take(codes), vigintiles == DROPPED
+    if tiers := unit.settings["tiers"]:
+        names, lowest = zip(*sorted(tiers.items(), key=lambda tier: tier[1]), strict=True)
+        tiered = pa.array(names, TEXT).take(np.searchsorted(lowest[1:], vigintiles, side="right"))
+        topics = pc.if_else(pc.equal(topics, SYNTHETIC), topics, tiered)
+    reasons = pc.if_else(low, pa.scalar("low_quality", TEXT), None)
+    write_verdicts(
+        unit, shard, doc=documents["doc"], reason=reasons, topic=topics, vigintile=pa.array(vigintiles, mask=low)
+    )
+    placed = pa.table({"topic": topics, "vigintile": vigintiles, "text_bytes": documents["text_bytes"]})
+    unit.marker.notes["folder_bytes"] = folder_bytes(placed.filter(~low))

@@ -3,7 +3,6 @@
 import functools
 
 import msgspec
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawlmill.corpus.layout import READ, write_layout
@@ -29,7 +28,6 @@ def borrow(unit: Unit) -> None:
     shard = Shard(lender, index)
     # Buckets are the pool's own to set.
     documents = shard.documents.drop_columns("vigintile")
-    documents = documents.append_column("vigintile", pa.nulls(len(documents), pa.int16()))
     unit.write(DOCUMENTS, to_parquet(documents), len(documents))
     unit.write(PARTS, msgspec.json.encode([msgspec.structs.replace(p, dataset=member.name) for p in shard.parts]))
     signed = "minhash.sign" in lender.step.needs

@@ -16,7 +16,8 @@ from crawlmill.recipe.schema import Release
 
 CHECK, COPY = "release.check", "release.copy"
 # Real crawls lose about 85% to the filters, and pooled dumps about 67% to exact deduplication.
-MAX_REMOVAL = {"extract": 0.9, "filter": 0.98, "exact": 0.9, "minhash": 0.9, "substring": 0.9}
+MAX_REMOVAL = {"extract": 0.9, "filter": 0.98, "exact": 0.9, "minhash": 0.9, "substring": 0.9, "spans": 0.9}
+MAX_REMOVAL |= {"decontaminate": 0.1, "classify": 0.99}
 COPY_BYTES, FILE_OVERHEAD_BYTES = 4 << 30, 4 << 20
 
 
@@ -46,9 +47,7 @@ def check(unit: Unit) -> None:
     if (written := sum(file.rows for path, file in files.items() if path.startswith("documents/"))) != documents:
         raise DatasetError(f"{documents:,} documents survived, but {written:,} were written. Nothing is published.")
 
-    report = {
-        "stages": [{"name": name, **msgspec.structs.asdict(tally)} for name, tally in tallies.items()]
-    } | findings(markers)
+    report = {"stages": [{"name": name, **tally.shown()} for name, tally in tallies.items()]} | findings(markers)
     files["report.json"] = unit.publish("report.json", msgspec.json.format(msgspec.json.encode(report)))
     files["recipe.yaml"] = unit.publish("recipe.yaml", as_yaml(recipe))
     manifest = Manifest(

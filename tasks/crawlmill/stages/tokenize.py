@@ -5,18 +5,14 @@ import itertools
 import msgspec
 import numpy as np
 
+from crawlmill.corpus.document_files import Text, document_path
 from crawlmill.corpus.token_files import index_rows, publish_tokens, tokens_path
 from crawlmill.engine.records import Tally
 from crawlmill.engine.state import Inputs
 from crawlmill.engine.unit import Unit
 from crawlmill.errors import AssetError, RecipeError
 from crawlmill.models.tokenizer import Ids, load_tokenizer
-from crawlmill.stages.documents import document_path, routed_files
-
-
-class Text(msgspec.Struct):
-    id: str
-    text: str
+from crawlmill.stages.documents import routed_files
 
 
 class Encoder:
@@ -61,6 +57,8 @@ class Encoder:
 
 def tokenize(unit: Unit) -> None:
     encoder, parse = Encoder(unit), msgspec.json.Decoder(Text).decode
+    facts = {"name": unit.settings["name"], "dtype": encoder.dtype.name, "eos": encoder.eos}
+    facts |= {"formats": unit.settings["formats"]} if unit.settings["formats"] else {}
     documents_done = tokens_done = 0
     for name, blocks in routed_files(unit):
         tokens, lengths, ids = [], list[int](), list[str]()
@@ -70,9 +68,10 @@ def tokenize(unit: Unit) -> None:
             tokens.append(encoded)
             lengths += counts
             ids += [document.id for document in documents]
-        rows = index_rows(zip(lengths, ids, itertools.repeat(document_path(name)), itertools.count(1)))
-        publish_tokens(unit, tokens_path(name, unit.settings["name"]), b"".join(tokens), rows)
+        rows = index_rows(
+            zip(lengths, ids, itertools.repeat(document_path(name, unit.settings["format"])), itertools.count(1))
+        )
+        publish_tokens(unit, tokens_path(name, unit.settings["name"]), b"".join(tokens), rows, facts)
         documents_done, tokens_done = documents_done + len(rows), tokens_done + rows[-1].end
     unit.count(Tally(documents_done, documents_done))
-    facts = {"name": unit.settings["name"], "dtype": encoder.dtype.name, "eos": encoder.eos}
     unit.marker.notes = {"tokenizer": facts | {"vocabulary": encoder.tokenizer.vocabulary.size}, "tokens": tokens_done}

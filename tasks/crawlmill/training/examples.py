@@ -12,7 +12,7 @@ from crawlmill.sources.pages import extract_text
 from crawlmill.sources.reading import read_records
 from crawlmill.stages.filter.urls import host_of
 
-TEXT_FIELDS = "text,instruction,context,response"
+TEXT_FIELDS = "text,messages,conversations,instruction,context,input,prompt,question,response,output,completion,answer"
 MAX_CHARACTERS = 10_000
 HELD_OUT_ONE_IN = 5
 

@@ -14,6 +14,7 @@ from crawlmill.assets.pins import load_asset
 from crawlmill.corpus.tables import TEXT
 from crawlmill.errors import InputError
 from crawlmill.models.fasttext import LABEL_PREFIX, load_fasttext
+from crawlmill.models.fasttext_file import carry_settings
 from crawlmill.models.preprocess import preprocess
 from crawlmill.recipe.loading import read_mapping
 from crawlmill.training.examples import MAX_CHARACTERS, Example, read_examples
@@ -27,7 +28,12 @@ MAX_LABELS = 1000
 class Score(NamedTuple):
     examples: int
     accuracy: float
-    auc: float | None  # For a model of good against other.
+    # The rest are for a model of good against other. Precision and recall are of `good`, at a score of 0.5.
+    auc: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    threshold: float | None = None  # The least score that keeps the wanted share of `other`...
+    good_kept: float | None = None  # ...and the share of `good` that it keeps.
 
 
 class Trained(NamedTuple):
@@ -47,6 +53,7 @@ def train(
     test: Sequence[str] = (),
     credit: str = "",
     max_words: int = 60_000,
+    retention: float = 0.1,
     seed: int = 1,
 ) -> Trained:
     """Write a fastText model to `out`, and its card beside it. A fifth of the sites are held out, and stay so."""
@@ -69,16 +76,17 @@ def train(
     path = Path(out)
     path.parent.mkdir(parents=True, exist_ok=True)
     fit(_prepared(learned), [example.label for example in learned], max_words, path)
-    scores = score(path, held_out), score(path, tested) if tested else None
+    carry_settings(
+        path,
+        {"preprocess": "keywords", "max_text_length": MAX_CHARACTERS} | ({"label": GOOD} if GOOD in labels else {}),
+    )
+    scores = score(path, held_out, retention), score(path, tested, retention) if tested else None
     sources = ", ".join(Path(name).name + f" (as `{label}`)" * bool(label) for files, label in groups for name in files)
     results = [f"| Held-out sites | {_cells(scores[0])} |"]
     results += (
         [f"| {', '.join(Path(name).name for name in test)}, never trained on | {_cells(scores[1])} |"]
         if scores[1]
         else []
-    )
-    setting = f"model: {path.name}, preprocess: keywords, max_text_length: {MAX_CHARACTERS}" + ", label: good" * (
-        GOOD in labels
     )
     megabytes = path.stat().st_size / 1e6
     card = "\n".join(
@@ -88,9 +96,10 @@ def train(
             f"- Data: {len(learned):,} examples from {sources}.",
             f"- Credit: {credit or 'none given'}",
             f"- Labels: {', '.join(f'{label} ({count:,})' for label, count in sorted(labels.items()))}.",
-            f"- In a recipe, under `classifiers`: `{{{setting}}}`\n",
-            "| Scored on | Examples | Accuracy | AUC |\n|---|---|---|---|",
+            f"- In a recipe, under `classifiers`: `{{model: {path.name}}}`. The file carries its preprocessing.\n",
+            "| Scored on | Examples | Accuracy | AUC | Precision | Recall |\n|---|---|---|---|---|---|",
             *results,
+            *_threshold_advice(scores[0], retention),
         ]
     )
     path.with_name(f"{path.name}.md").write_text(f"{card}\n", "utf-8")
@@ -101,16 +110,31 @@ def _prepared(examples: list[Example]) -> pa.Array:
     return preprocess(pa.array([example.text for example in examples], TEXT), "keywords", MAX_CHARACTERS)
 
 
-def score(path: Path, examples: list[Example]) -> Score:
+def score(path: Path, examples: list[Example], retention: float = 0.1) -> Score:
     model = load_fasttext(load_asset(str(path)))
     labels = [label.removeprefix(LABEL_PREFIX) for label in model.labels]
     chances, truth = model.predict(_prepared(examples)), np.array([example.label for example in examples])
-    auc = None
-    if set(labels) == set(truth) == {GOOD, OTHER}:
-        good, other = (chances[truth == label, labels.index(GOOD)] for label in (GOOD, OTHER))
-        auc = float(stats.mannwhitneyu(good, other).statistic / (len(good) * len(other)))
-    return Score(len(examples), float(np.mean(np.array(labels)[chances.argmax(axis=1)] == truth)), auc)
+    found = Score(len(examples), float(np.mean(np.array(labels)[chances.argmax(axis=1)] == truth)))
+    if not set(labels) == set(truth) == {GOOD, OTHER}:
+        return found
+    good, other = (chances[truth == label, labels.index(GOOD)] for label in (GOOD, OTHER))
+    hits, threshold = np.count_nonzero(good >= 0.5), np.sort(other)[-max(round(retention * len(other)), 1)]
+    return found._replace(
+        auc=float(stats.mannwhitneyu(good, other).statistic / (len(good) * len(other))),
+        precision=float(hits / np.maximum(hits + np.count_nonzero(other >= 0.5), 1)),
+        recall=float(hits / len(good)),
+        threshold=float(threshold),
+        good_kept=float(np.mean(good >= threshold)),
+    )
 
 
 def _cells(result: Score) -> str:
-    return f"{result.examples:,} | {result.accuracy:.3f} | {'' if result.auc is None else f'{result.auc:.3f}'}"
+    shares = (result.accuracy, result.auc, result.precision, result.recall)
+    return " | ".join([f"{result.examples:,}", *("" if share is None else f"{share:.3f}" for share in shares)])
+
+
+def _threshold_advice(result: Score, retention: float) -> list[str]:
+    if result.threshold is None:
+        return []
+    kept = f"{retention:.0%} of the held-out `{OTHER}` and {result.good_kept:.0%} of `{GOOD}`"
+    return [f"\n`classify.min_quality: {result.threshold:.9g}` keeps {kept}."]

@@ -1,6 +1,7 @@
 """Applies a recipe's filter steps in order, and names the reason for each drop."""
 
 import functools
+import pkgutil
 from collections.abc import Callable
 from typing import Any
 
@@ -10,33 +11,46 @@ import pyarrow as pa
 from crawlmill.assets.pins import Asset
 from crawlmill.errors import RecipeError
 from crawlmill.recipe.filters import Filter, UrlList
-from crawlmill.stages.filter import counting, language, lines, madlad, quality, repetition
+from crawlmill.stages.filter.lines import matches
 from crawlmill.stages.filter.pages import Pages, Verdict
 from crawlmill.stages.filter.urls import url_rule
 
-TEXT_RULES: dict[str, Callable[[Pages, Any], Verdict]] = {
-    "page_len_filter": quality.page_length,
-    "word_len_filter": quality.word_length,
-    "symbol_ratio_filter": quality.symbols,
-    "bullet_filter": quality.bullets,
-    "ellipsis_line_ratio_filter": quality.ellipses,
-    "alphabetic_word_ratio_filter": quality.non_alphabetic_words,
-    "stop_word_filter": quality.stop_words,
-    "massive_web_repetition_filter": repetition.repetition,
-    "newline_removal_modifier": lines.limit_newlines,
-    "word_count_adder": lines.store_word_count,
-    "ratio_line_modifier": lines.delete_by_ratio,
-    "regex_line_modifier": lines.delete_by_regex,
-    "line_len_modifier": lines.delete_short,
-    "substring_line_modifier": lines.delete_substring,
-    "word_removal_ratio_filter": lines.too_many_words_removed,
-    "fasttext_annotator": language.score_with_fasttext,
-    "cld2_annotator": language.score_with_cld2,
-    "float_filter": language.score_out_of_bounds,
-    "madlad400_sentence_annotator": madlad.flag_sentences,
-    "madlad400_rule_filter": madlad.judge_sentences,
+# Each as "module:function", so that a recipe loads only its own rules' kernels.
+TEXT_RULES = {
+    "page_len_filter": "quality:page_length",
+    "word_len_filter": "quality:word_length",
+    "symbol_ratio_filter": "quality:symbols",
+    "bullet_filter": "quality:bullets",
+    "ellipsis_line_ratio_filter": "quality:ellipses",
+    "alphabetic_word_ratio_filter": "quality:non_alphabetic_words",
+    "stop_word_filter": "quality:stop_words",
+    "massive_web_repetition_filter": "repetition:repetition",
+    "newline_removal_modifier": "lines:limit_newlines",
+    "word_count_adder": "lines:store_word_count",
+    "ratio_line_modifier": "lines:delete_by_ratio",
+    "regex_line_modifier": "lines:delete_by_regex",
+    "line_len_modifier": "lines:delete_short",
+    "substring_line_modifier": "lines:delete_substring",
+    "word_removal_ratio_filter": "lines:too_many_words_removed",
+    "fasttext_annotator": "language:score_with_fasttext",
+    "cld2_annotator": "language:score_with_cld2",
+    "score_annotator": "language:score_with_classifier",
+    "float_filter": "language:score_out_of_bounds",
+    "madlad400_sentence_annotator": "madlad:flag_sentences",
+    "madlad400_rule_filter": "madlad:judge_sentences",
+    "gopher_quality_filter": "gopher:quality",
+    "gopher_repetition_filter": "gopher:repetition",
+    "fineweb_quality_filter": "gopher:fineweb_lines",
+    "c4_quality_filter": "c4:lines_and_pages",
+    "bad_words_filter": "c4:bad_words",
+    "pii_modifier": "personal:mask",
+    "python_filter": "custom:judge",
 }
 TRIAL_TEXT = "The river rose overnight. The bridge was closed.\nNobody was hurt."
+
+
+def _rule(name: str) -> Callable[[Pages, Any], Verdict]:
+    return pkgutil.resolve_name(f"{__package__}.{TEXT_RULES[name]}")  # type: ignore[no-any-return]
 
 
 class Chain:
@@ -45,7 +59,7 @@ class Chain:
         steps = settings.pipeline.items()
         url_steps = [(key, step.kwargs) for key, step in steps if isinstance(step.kwargs, UrlList)]
         self._url_rules = [(key, url_rule(options, asset(options.banlist_file))) for key, options in url_steps]
-        self._text_rules = [(key, TEXT_RULES[step.name], step.kwargs) for key, step in steps if step.name in TEXT_RULES]
+        self._text_rules = [(key, _rule(step.name), step.kwargs) for key, step in steps if step.name in TEXT_RULES]
 
     def try_out(self) -> None:
         """Load every model and compile every pattern."""
@@ -76,5 +90,5 @@ class Chain:
                     drop(f"{key}:{detail}", chosen)
             elif verdict is not None:
                 drop(key, verdict)
-        drop("emptied_by_edits", pages.total(pages.counted(counting.TOKENS)) == 0)
+        drop("emptied_by_edits", ~matches(pages.texts(), r"\S"))
         return pages.texts(), reasons.tolist()

@@ -4,7 +4,15 @@ import numpy as np
 
 from crawlmill.kernels.jit import I64, U16, Bytes, Flags, I64Rows, kernel
 from crawlmill.kernels.spans import append, holds
-from crawlmill.kernels.unicode import ALPHABETIC, ALPHANUMERIC, UPPERCASE, WHITE_SPACE, decode
+from crawlmill.kernels.unicode import (
+    ALPHABETIC,
+    ALPHANUMERIC,
+    UPPERCASE,
+    WHITE_SPACE,
+    continues_character,
+    decode,
+    properties_at,
+)
 
 NEWLINE, RETURN, DOT = 10, 13, 46
 PLAIN_ELLIPSIS, SPACED_ELLIPSIS = np.frombuffer(b"...", np.uint8), np.frombuffer(b". . .", np.uint8)
@@ -95,3 +103,32 @@ def have_edge(data: Bytes, starts: I64, ends: I64, edge: Bytes, at_end: bool) ->
         index = ends[line] - len(edge) if at_end else starts[line]
         found[line] = index >= starts[line] and holds(data, index, ends[line], edge)
     return found
+
+
+@kernel
+def count_characters(data: Bytes, starts: I64, ends: I64) -> I64:
+    counts = np.zeros(len(starts), np.int64)
+    for span in range(len(starts)):
+        count = 0
+        for index in range(starts[span], ends[span]):
+            count += not continues_character(data[np.uint64(index)])
+        counts[span] = count
+    return counts
+
+
+@kernel
+def trim(data: Bytes, starts: I64, ends: I64, properties: U16) -> tuple[I64, I64]:
+    """The spans without the whitespace at their ends."""
+    new_starts, new_ends = starts.copy(), ends.copy()
+    for span in range(len(starts)):
+        while new_starts[span] < ends[span]:
+            found, size = properties_at(data, new_starts[span], properties)
+            if not found & WHITE_SPACE:
+                break
+            new_starts[span] += size
+        for index in range(ends[span] - 1, new_starts[span] - 1, -1):
+            if not continues_character(data[index]):
+                if not properties_at(data, index, properties)[0] & WHITE_SPACE:
+                    break
+                new_ends[span] = index
+    return new_starts, new_ends

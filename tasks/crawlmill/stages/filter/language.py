@@ -9,6 +9,7 @@ import pycld2
 
 from crawlmill.models.fasttext import LABEL_PREFIX, load_fasttext
 from crawlmill.models.preprocess import preprocess
+from crawlmill.models.scorers import Batch, load_scorer
 from crawlmill.recipe import filters
 from crawlmill.stages.filter.pages import Pages, Verdict
 from crawlmill.stages.filter.quality import outside
@@ -18,7 +19,7 @@ REFUSED_BY_CLD2 = re.compile(f"[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\ufdd0-\ufdef{NONCH
 SAMPLES = 5
 
 
-def _annotate(pages: Pages, options: filters.Annotator, scores: list[dict[str, float]]) -> None:
+def _annotate(pages: Pages, options: filters.Output, scores: list[Any]) -> None:
     for page, score in zip(np.flatnonzero(pages.alive).tolist(), scores, strict=True):
         pages.metadata[page][options.output_field.removeprefix("metadata.")] = score
 
@@ -50,6 +51,12 @@ def score_with_cld2(pages: Pages, options: filters.Annotator) -> None:
             languages = pycld2.detect(REFUSED_BY_CLD2.sub(" ", sample), isPlainText=True)[2]
         scores.append({LABEL_PREFIX + code: percent / 100 for _, code, percent, _ in languages if code != "un"})
     _annotate(pages, options, scores)
+
+
+def score_with_classifier(pages: Pages, options: filters.ScoreAnnotator) -> None:
+    _annotate(
+        pages, options, load_scorer(options.classifier, pages.asset)(Batch(_living_texts(pages))).astype(float).tolist()
+    )
 
 
 def _spread_sample(text: str, characters: int) -> str:

@@ -11,7 +11,8 @@ from crawlmill.recipe import filters
 from crawlmill.stages.filter import counting
 from crawlmill.stages.filter.pages import Pages, Verdict, ratio
 
-STOP_WORDS = np.array([int.from_bytes(word) for word in b"the be to of and that have with".split()])
+STOP_WORD_LIST = "the be to of and that have with".split()
+STOP_WORDS = np.array([int.from_bytes(word.encode()) for word in STOP_WORD_LIST])
 
 
 def outside(values: NDArray[Any], bounds: filters.Bounds) -> Flags:

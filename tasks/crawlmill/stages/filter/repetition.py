@@ -28,7 +28,7 @@ def measure(pages: Pages) -> Any:
 
 
 @helper
-def _tally(keys: Any, count: int, table: Any, tallies: Any, copies: Any) -> None:
+def tally(keys: Any, count: int, table: Any, tallies: Any, copies: Any) -> None:
     """Set copies[i] to the number of times that keys[i] occurs."""
     size = table_size(count)
     for slot in range(size):
@@ -40,6 +40,17 @@ def _tally(keys: Any, count: int, table: Any, tallies: Any, copies: Any) -> None
         copies[item] = slot
     for item in range(count):
         copies[item] = tallies[np.uint32(copies[item])]
+
+
+@helper
+def lengthen(keys: Any, places: Any, copies: Any, previous: int) -> int:
+    """From (n-1)-grams to the n-grams that may repeat: those whose two (n-1)-grams both do. They dwindle fast."""
+    count = 0
+    for item in range(previous - 1):
+        may_repeat = (places[item + 1] == places[item] + 1) & (copies[item] > 1) & (copies[item + 1] > 1)
+        keys[np.uint64(count)], places[np.uint64(count)] = combine(keys[item], keys[item + 1]), places[item]
+        count += may_repeat
+    return count
 
 
 @helper
@@ -101,10 +112,10 @@ def _measure(
         for line in range(first, stop):
             keys[count], sizes[count] = hash_span(data, starts[line], ends[line]), ends[line] - starts[line]
             count += ends[line] > starts[line]
-        _tally(keys, count, table, tallies, copies)
+        tally(keys, count, table, tallies, copies)
         shares[page, 0], shares[page, 2] = _repeated_shares(copies, sizes, count)
         count = _paragraphs(data, starts, ends, first, stop, keys, sizes)
-        _tally(keys, count, table, tallies, copies)
+        tally(keys, count, table, tallies, copies)
         shares[page, 1], shares[page, 3] = _repeated_shares(copies, sizes, count)
 
         bytes_before, count = sizes, 0
@@ -117,12 +128,7 @@ def _measure(
                 count += 1
         all_bytes = np.float32(max(bytes_before[count], 1))
         for n in range(2, LONGEST_NGRAM + 1):
-            # An n-gram can repeat only where both of its (n-1)-grams do, so the candidates dwindle fast.
-            previous, count = count, 0
-            for item in range(previous - 1):
-                may_repeat = (places[item + 1] == places[item] + 1) & (copies[item] > 1) & (copies[item + 1] > 1)
-                keys[np.uint64(count)], places[np.uint64(count)] = combine(keys[item], keys[item + 1]), places[item]
-                count += may_repeat
-            _tally(keys, count, table, tallies, copies)
+            count = lengthen(keys, places, copies, count)
+            tally(keys, count, table, tallies, copies)
             shares[page, n + 2] = np.float32(_covered_bytes(n, count, places, keys, copies, bytes_before)) / all_bytes
     return shares

@@ -44,11 +44,11 @@ def url_rule(options: UrlList, banlist: Asset) -> Callable[[str], bool]:
     return _search(banlist, whole_words, tuple(options.ignore_chars), options.num_banned_substrs)
 
 
-def _entries(banlist: Asset) -> list[str]:
-    entries = [entry for entry in map(str.strip, banlist.lines()) if not entry.startswith("#")]
-    if not entries:
+def entries(banlist: Asset) -> list[str]:
+    listed = [entry for entry in map(str.strip, banlist.lines()) if not entry.startswith("#")]
+    if not listed:
         logging.getLogger(__name__).warning("%s is empty, so it bans nothing.", banlist.location)
-    return entries
+    return listed
 
 
 def _listed_domain(entry: str) -> str:
@@ -69,7 +69,7 @@ def _hashed_set(banlist: Asset, normalize: Callable[[str], str]) -> Callable[[li
     """A list of millions as sorted hashes, which all of a machine's workers map from one cached file."""
 
     def build(destination: Path) -> None:
-        hashes = np.fromiter(map(xxh3_64_intdigest, map(str.encode, map(normalize, _entries(banlist)))), np.uint64)
+        hashes = np.fromiter(map(xxh3_64_intdigest, map(str.encode, map(normalize, entries(banlist)))), np.uint64)
         with destination.open("wb") as stream:
             np.save(stream, np.sort(hashes))
 
@@ -96,5 +96,5 @@ def _search(banlist: Asset, whole_words: bool, ignored: tuple[str, ...], needed:
             return "".join(_words(text))
         return functools.reduce(lambda text, piece: text.replace(piece, ""), ignored, text.lower())
 
-    searcher = AhoCorasick(sorted({entry for entry in map(normalize, _entries(banlist)) if entry.strip()}))
+    searcher = AhoCorasick(sorted({entry for entry in map(normalize, entries(banlist)) if entry.strip()}))
     return lambda url: len({hit[0] for hit in searcher.find_matches_as_indexes(normalize(url), True)}) >= needed

@@ -43,7 +43,7 @@ LETTER, NUMBER, JOINER, FLAG, QUOTE, BLANK = map(
 
 
 @helper
-def _is_ascii_letter(byte: Any) -> Any:
+def is_ascii_letter(byte: Any) -> Any:
     return np.uint8((byte | 32) - 97) < 26
 
 
@@ -60,7 +60,7 @@ def _bridges(data: Bytes, index: int, end: int, properties: U16, before: int, in
 
 
 @helper
-def _segment(data: Bytes, index: int, end: int, properties: U16) -> tuple[int, bool]:
+def segment(data: Bytes, index: int, end: int, properties: U16) -> tuple[int, bool]:
     """Where the segment that starts at `index` ends, and whether it is a word."""
     seen, size = properties_at(data, index, properties)
     index += size
@@ -99,13 +99,13 @@ def split_words(data: Bytes, starts: I64, ends: I64, properties: U16) -> tuple[I
         index, end, first = starts[line], ends[line], total
         while index < end:
             start = index
-            while index < end and _is_ascii_letter(data[np.uint64(index)]):
+            while index < end and is_ascii_letter(data[np.uint64(index)]):
                 index += 1
-            if index + 1 < end and data[np.uint64(index)] == 32 and _is_ascii_letter(data[np.uint64(index + 1)]):
+            if index + 1 < end and data[np.uint64(index)] == 32 and is_ascii_letter(data[np.uint64(index + 1)]):
                 stop, is_word = index, index > start  # The usual case: plain letters, a space, and more letters.
                 index += 1
             else:
-                stop, is_word = _segment(data, max(index - 1, start), end, properties)
+                stop, is_word = segment(data, max(index - 1, start), end, properties)
                 index = stop
             word_starts[np.uint64(total)], word_ends[np.uint64(total)] = start - starts[line], stop - starts[line]
             total += is_word

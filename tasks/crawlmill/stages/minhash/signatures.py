@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from crawlmill.cache import cached
-from crawlmill.kernels.folding import hash_words, without_punctuation
-from crawlmill.kernels.hashing import GOLDEN, combine
-from crawlmill.kernels.jit import I64, U32, U64, ByteRows, Bytes, Flags, U32Rows, U64Rows, helper, kernel
+from crawlmill.kernels.folding import as_fineweb, without_punctuation
+from crawlmill.kernels.hashing import combine
+from crawlmill.kernels.jit import I64, U64, ByteRows, Flags, U32Rows, U64Rows, helper, kernel
+from crawlmill.kernels.shingles import hash_ids, shingle, word_hashes
 from crawlmill.kernels.spans import longest
-from crawlmill.kernels.strings import buffers
 from crawlmill.models.tokenizer import Tokenizer
 from crawlmill.recipe.schema import Minhash
 
@@ -42,11 +42,11 @@ class Signer:
 
     def shingles(self, texts: pa.Array) -> tuple[U64, I64]:
         """The hashes of all the texts' shingles, and where each text's start. A short text is one shingle."""
-        folded = without_punctuation(texts)
+        folded = as_fineweb(texts) if self._settings.folding == "fineweb" else without_punctuation(texts)
         if self._tokenizer:
             ids, offsets = self._tokenizer.encode(folded.to_pylist())
-            return _shingle(_hash_tokens(ids), offsets, self._settings.ngram)
-        return _shingle(*_hash_words(*buffers(folded)), self._settings.ngram)
+            return shingle(hash_ids(ids), offsets, self._settings.ngram)
+        return shingle(*word_hashes(folded), self._settings.ngram)
 
     def sign(self, texts: pa.Array) -> Signatures:
         shingles, offsets = self.shingles(texts)
@@ -54,44 +54,6 @@ class Signer:
         return Signatures(
             np.diff(offsets) > 0, values, _band_keys(values, self._settings.rows), _sketch(shingles, offsets)
         )
-
-
-@kernel
-def _hash_words(folded: Bytes, offsets: I64) -> tuple[U64, I64]:
-    hashes, bounds = np.empty(len(folded) // 2 + len(offsets), np.uint64), np.zeros(len(offsets), np.int64)
-    ends = np.empty(longest(offsets) // 2 + 2, np.int64)
-    for text in range(len(offsets) - 1):
-        bounds[text + 1] = bounds[text] + hash_words(
-            folded, offsets[text], offsets[text + 1], ends, hashes[bounds[text] :]
-        )
-    return hashes[: bounds[-1]], bounds
-
-
-@kernel
-def _hash_tokens(ids: U32) -> U64:
-    hashes = np.empty(len(ids), np.uint64)
-    for index in range(len(ids)):
-        hashes[index] = combine(1, ids[index])
-    return hashes
-
-
-@kernel
-def _shingle(units: U64, offsets: I64, ngram: int) -> tuple[U64, I64]:
-    shingles, bounds, count = np.empty(len(units), np.uint64), np.zeros(len(offsets), np.int64), 0
-    leaving = np.uint64(1)
-    for _ in range(ngram):
-        leaving *= GOLDEN
-    for text in range(len(offsets) - 1):
-        start, end, rolling = offsets[text], offsets[text + 1], np.uint64(0)
-        for index in range(start, end):
-            rolling = rolling * GOLDEN + units[np.uint64(index)]
-            if index - ngram >= start:
-                rolling -= units[np.uint64(index - ngram)] * leaving
-            if index + 1 - start >= ngram or index + 1 == end:
-                shingles[np.uint64(count)] = combine(0, rolling ^ rolling >> np.uint64(29))
-                count += 1
-        bounds[text + 1] = count
-    return shingles[:count], bounds
 
 
 @helper
@@ -137,9 +99,9 @@ def _sketch(shingles: U64, offsets: I64) -> ByteRows:
     for text in range(len(sketches)):
         least[:] = EMPTY
         for index in range(offsets[text], offsets[text + 1]):
-            shingle = shingles[np.uint64(index)]
-            place = shingle >> np.uint64(64 - SKETCH_BITS)
-            least[place] = min(least[place], np.uint32(shingle >> np.uint64(32 - SKETCH_BITS)) >> np.uint32(1))
+            key = shingles[np.uint64(index)]
+            place = key >> np.uint64(64 - SKETCH_BITS)
+            least[place] = min(least[place], np.uint32(key >> np.uint64(32 - SKETCH_BITS)) >> np.uint32(1))
         for place in range(SKETCH_BINS):
             sketches[text, place] = 0 if least[place] == EMPTY else least[place] % 255 + 1
     return sketches

@@ -58,3 +58,14 @@ class Curve:
         exponents = power + TERMS + 1
         integrals = self._above[:, None] ** exponents / (exponents * FACTORIALS)
         return np.asarray(np.diff(integrals, axis=0) / self._widths[:, None])
+
+
+class Flat(Curve):
+    """Takes the same share of every bucket above the cut-off: stratified sampling."""
+
+    @property
+    def most_repeats(self) -> float:
+        return float(self._cap * self._above[-1])
+
+    def fit(self, repeats: float) -> Fit:
+        return Fit(0, 0, (self._above[1:] > 0) * repeats / self._above[-1])

@@ -6,7 +6,7 @@ random order, are copied into a partial file. So the list holds exactly the mix,
 
 import bisect
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,11 +15,11 @@ import numpy as np
 from crawlmill.corpus.token_files import decode_index, index_path, index_rows, publish_tokens
 from crawlmill.engine.records import Tally
 from crawlmill.engine.unit import Unit
-from crawlmill.recipe.schema import Mix
+from crawlmill.recipe.schema import SYNTHETIC, Mix
 from crawlmill.stages.mix.targets import Target, plan_targets
 
 TOKENS = "tokenize.write"
-PARTIAL_FILE_BYTES = 256 << 20
+PARTIAL_FILE_BYTES = 32 << 20  # Their index is held as Python objects, which for short documents outweigh the tokens.
 
 
 class Entry(NamedTuple):
@@ -46,6 +46,12 @@ class _Mixer:
     def documents(self) -> int:
         return sum(file.rows for path, file in self._files.items() if path.endswith(".npy"))
 
+    def blend(self) -> str:
+        """Megatron's list of weights and prefixes. A file's weight is the tokens that it gives."""
+        files = self._files | {file.release_path: file for file in self._unit.marker.files.values()}
+        repeats = Counter(path for _, path in self.entries).items()
+        return "".join(f"{n * files[path].size // self._width} {path.removesuffix('.npy')}\n" for path, n in repeats)
+
     def mix_topic(self, topic: str, target: Target) -> dict[str, Any]:
         """From the best bucket down, each making up for the whole documents that those before it rounded up to."""
         report, owed, delivered = {}, 0.0, 0
@@ -70,15 +76,19 @@ class _Mixer:
     def _take(self, topic: str, paths: list[str], wanted: int) -> int:
         taken = 0
         for path in itertools.cycle(paths):
-            if taken >= wanted:
+            whole, more = self.tokens([path]), self._take_from(topic, path, wanted - taken) if taken < wanted else 0
+            taken += more
+            if more < whole:
                 break
-            taken += self._take_from(topic, path, wanted - taken)
         return taken
 
     def _take_from(self, topic: str, path: str, wanted: int) -> int:
-        if wanted < self.tokens([path]) and self._files[path].rows > 1:
+        """Rounds up to a whole document; but down for synthetic text, which has a cap."""
+        if wanted < self.tokens([path]) and (self._files[path].rows > 1 or topic == SYNTHETIC):
             rows = decode_index(self._unit.read(self._files[index_path(path)]))
-            rows = rows[: bisect.bisect_left(rows, wanted, key=lambda row: row.end) + 1]
+            within = bisect.bisect_right(rows, wanted - (topic != SYNTHETIC), key=lambda row: row.end)
+            if not (rows := rows[: within + (topic != SYNTHETIC)]):
+                return 0
             self._partial_tokens += self._unit.read(self._files[path])[: rows[-1].end * self._width]
             self._partial_rows += [(row.end - row.start, row.id, row.path, row.line) for row in rows]
             if len(self._partial_tokens) > PARTIAL_FILE_BYTES:
@@ -90,7 +100,9 @@ class _Mixer:
     def _write_partial(self, topic: str) -> None:
         if self._partial_rows:
             path = f"mix/partial/{topic}-{next(self._partials):05}-{self.tokenizer['name']}.npy"
-            publish_tokens(self._unit, path, bytes(self._partial_tokens), index_rows(self._partial_rows))
+            publish_tokens(
+                self._unit, path, bytes(self._partial_tokens), index_rows(self._partial_rows), self.tokenizer
+            )
             self.entries.append(Entry(topic, path))
             self._partial_tokens, self._partial_rows = bytearray(), []
 
@@ -111,6 +123,8 @@ def plan_mix(unit: Unit) -> None:
     ending = f"{mixer.tokenizer['name']}.npy"
     lines = (f"{label},{path.removesuffix(ending)}{{TOKENIZER}}.npy\n" for label, path in mixer.entries)
     unit.publish("mix/mix.txt", "".join(lines).encode())
+    if "megatron" in mixer.tokenizer.get("formats", ()):
+        unit.publish("mix/megatron.txt", mixer.blend().encode())
     unit.marker.notes = {"mix": summary, "paths": [path for _, path in mixer.entries]}
     unit.marker.warnings += targets.warnings
     unit.count(Tally(mixer.documents(), mixer.documents()))

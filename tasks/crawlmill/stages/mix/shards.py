@@ -69,4 +69,6 @@ def write(unit: Unit) -> None:
             data, offsets = buffers(column(table, "tokens"))
             lengths = (np.diff(offsets) // np.dtype(tokenizer["dtype"]).itemsize).tolist()
             rows = index_rows(zip(lengths, *(table[name].to_pylist() for name in ("id", "path", "line")), strict=True))
-            publish_tokens(unit, f"mix/shards/part-{number:05}-{tokenizer['name']}.npy", data.tobytes(), rows)
+            publish_tokens(
+                unit, f"mix/shards/part-{number:05}-{tokenizer['name']}.npy", data.tobytes(), rows, tokenizer
+            )

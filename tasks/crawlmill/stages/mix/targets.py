@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from crawlmill.errors import HeldBack
 from crawlmill.recipe.base import unknown
-from crawlmill.recipe.schema import Mix
-from crawlmill.stages.mix.curve import Curve, Fit
+from crawlmill.recipe.schema import SYNTHETIC, Mix
+from crawlmill.stages.mix.curve import Curve, Fit, Flat
 
 
 class Target(NamedTuple):
@@ -37,8 +37,18 @@ def plan_targets(pool: dict[str, list[int]], settings: Mix) -> Targets:
 
     present = {topic: weight for topic, weight in sorted(wanted.items()) if topic in pool}
     shares = {topic: weight / sum(present.values()) for topic, weight in present.items()}
-    curves = {topic: Curve(pool[topic], settings.throwaway, settings.max_repeats) for topic in shares}
-    limits = {topic: int(int(curves[topic].most_repeats * held[topic]) / shares[topic]) for topic in shares}
+    if (synthetic := shares.get(SYNTHETIC, 0)) > settings.max_synthetic:
+        if synthetic == 1:
+            raise HeldBack(
+                "The mix would be all synthetic text. Give other topics a share, or set mix.max_synthetic=1."
+            )
+        shares = {topic: share * (1 - settings.max_synthetic) / (1 - synthetic) for topic, share in shares.items()}
+        shares = {topic: share for topic, share in (shares | {SYNTHETIC: settings.max_synthetic}).items() if share}
+    kind = Curve if settings.curve == "upsample" else Flat
+    curves = {topic: kind(pool[topic], settings.throwaway, settings.max_repeats) for topic in shares}
+    limits = {
+        topic: int(int(curves[topic].most_repeats * held[topic] + 1e-6) / shares[topic] + 1e-6) for topic in shares
+    }
     most = min(limits.values(), default=0)
     if settings.budget and settings.budget > most:
         short = ", ".join(f"{topic} ({held[topic]:,} tokens)" for topic in limits if limits[topic] < settings.budget)
@@ -49,5 +59,7 @@ def plan_targets(pool: dict[str, list[int]], settings: Mix) -> Targets:
         )
     budget = settings.budget or min(most, sum(held.values()))
     asked = {topic: math.ceil(share * budget - 1e-6) for topic, share in shares.items()}
+    if SYNTHETIC in asked:
+        asked[SYNTHETIC] = math.floor(shares[SYNTHETIC] * budget + 1e-6)
     topics = {t: Target(shares[t], asked[t], curves[t].fit(asked[t] / held[t])) for t in shares}
     return Targets(budget, topics, warnings)

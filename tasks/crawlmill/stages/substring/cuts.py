@@ -1,13 +1,10 @@
 """Turns the marks in one document into cuts."""
 
-import itertools
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
 
+from crawlmill.corpus.cuts import Span, merged
 from crawlmill.recipe.schema import Substring
 
-Span = tuple[int, int]
 PARAGRAPH_BREAK = re.compile(b"\n\n")
 # Latin letters and digits in UTF-8, read forwards and backwards. Other scripts may have no spaces between words.
 WORD_START = re.compile(rb"(?:[0-9A-Za-z]|[\xc3-\xc9][\x80-\xbf])*")
@@ -34,17 +31,6 @@ def is_stub(size: int, cuts: list[Span], marks: list[Span], held: list[Span], se
 
 def _covered(spans: list[Span]) -> int:
     return sum(end - start for start, end in spans)
-
-
-def merged(spans: Iterable[Span], gap: int) -> list[Span]:
-    """Join sorted spans that lie within `gap` bytes of each other."""
-    joined: list[Span] = []
-    for start, end in spans:
-        if joined and start <= joined[-1][1] + gap:
-            joined[-1] = joined[-1][0], max(joined[-1][1], end)
-        else:
-            joined.append((start, end))
-    return joined
 
 
 def _place(text: bytes, edge: int, inward: int, settings: Substring) -> int:
@@ -77,12 +63,3 @@ def _between_words(text: bytes, edge: int, inward: int, low: int, high: int) -> 
 def _length(pattern: re.Pattern[bytes], text: bytes) -> int:
     found = pattern.match(text)
     return found.end() if found else 0
-
-
-def before_cuts(spans: list[Span], cuts: list[Span]) -> list[Span]:
-    """Where spans of a text that has been cut lie in the whole text."""
-    removed = [0, *itertools.accumulate(end - start for start, end in cuts)]
-    joints = [start - before for (start, _), before in zip(cuts, removed, strict=False)]
-    return [
-        (start + removed[bisect_right(joints, start)], end + removed[bisect_left(joints, end)]) for start, end in spans
-    ]

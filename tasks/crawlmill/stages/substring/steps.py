@@ -1,16 +1,14 @@
 """List each shard's anchors; find those that repeat; send their snippets to one worker each; mark; cut."""
 
-import itertools
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crawlmill.corpus.cuts import Cutter, merged, uncut
 from crawlmill.corpus.layout import group, partition_count, shard_count
 from crawlmill.corpus.partitions import bin_bytes, bins, by_key, partition_of
 from crawlmill.corpus.precedence import BEST_FIRST
-from crawlmill.corpus.shard import Shard, remainder
+from crawlmill.corpus.shard import Shard
 from crawlmill.corpus.tables import (
     SHARD_BITS,
     column,
@@ -22,14 +20,14 @@ from crawlmill.corpus.tables import (
     runs,
     to_parquet,
 )
-from crawlmill.corpus.verdicts import send_to_shards, write_verdicts
+from crawlmill.corpus.verdicts import send_to_shards
 from crawlmill.engine.shuffle import receive, sender
 from crawlmill.engine.spill import Spill
 from crawlmill.engine.unit import Unit
 from crawlmill.kernels.strings import buffers
 from crawlmill.recipe.schema import Substring
 from crawlmill.stages.substring.anchors import find_anchors
-from crawlmill.stages.substring.cuts import Span, before_cuts, is_stub, merged, plan_cuts
+from crawlmill.stages.substring.cuts import is_stub, plan_cuts
 from crawlmill.stages.substring.repeats import HELD, find_repeats, may_repeat
 from crawlmill.stages.substring.tables import ANCHORS, KEPT_BACK, MARKS, MATCHES, SNIPPETS, SPANS
 
@@ -91,38 +89,20 @@ def _mark(table: pa.Table, rows: Spill, length: int, keep_one: bool) -> None:
         send_to_shards(rows, docs[chunk][snippet], start=base + start, end=base + end, state=state)
 
 
-def _pairs(edges: list[int] | None) -> list[Span]:
-    return list(zip(edges[::2], edges[1::2], strict=True)) if edges else []
-
-
-def _edges(spans: list[Span], earlier: list[int] | None, earlier_cuts: list[int] | None) -> list[int]:
-    """Spans as they are stored. A pooled text may have been cut before, and offsets are always in the whole text."""
-    if earlier:
-        spans = before_cuts(spans, _pairs(earlier_cuts))
-        spans = merged(sorted(spans + _pairs(earlier)), 0)
-    return [*itertools.chain(*spans)]
-
-
 def cut(unit: Unit) -> None:
     settings, shard = Substring.model_validate(unit.settings["substring"]), Shard(unit, unit.index)
     settled = from_parquet(unit.read(unit.markers("substring.gather")[unit.index].files[KEPT_BACK]))
     spans = pa.concat_tables([receive(unit, "substring.mark", MARKS), settled])
     spans = spans.sort_by([("doc", "ascending"), ("start", "ascending")])
     docs, starts, ends, states = (numbers(spans, name) for name in MARKS.names)
-    verdicts: list[tuple[Any, ...]] = []
+    cutter = Cutter(unit, shard)
     for batch in shard.with_text(shard.documents.take(shard.rows_of(np.unique(docs[states != HELD])))):
-        columns = (batch["doc"], batch["text"].cast(pa.large_binary()), batch["marks"], batch["cuts"])
-        for doc, text, old_marks, old_cuts in zip(*(values.to_pylist() for values in columns), strict=True):
-            own = slice(*docs.searchsorted([doc, doc + 1]))
+        for document in uncut(batch):
+            own = slice(*docs.searchsorted([document.doc, document.doc + 1]))
             marks, held = (
                 merged(zip(starts[own][chosen].tolist(), ends[own][chosen].tolist(), strict=True), 0)
                 for chosen in (states[own] != HELD, states[own] == HELD)
             )
-            cuts = plan_cuts(text, marks, settings)
-            left = remainder(text, [*itertools.chain(*cuts)])
-            dropped = cuts and (is_stub(len(text), cuts, marks, held, settings) or not left.decode().strip())
-            stored = _edges(marks, old_marks, old_cuts), _edges(cuts, old_cuts, old_cuts) or None
-            verdicts.append((doc, "stub_after_cuts" if dropped else None, *stored, len(left)))
-            unit.marker.notes["bytes_cut"] = unit.marker.notes.get("bytes_cut", 0) + len(text) - len(left)
-    names = ("doc", "reason", "marks", "cuts", "text_bytes")
-    write_verdicts(unit, shard, **{name: [verdict[i] for verdict in verdicts] for i, name in enumerate(names)})
+            cuts = plan_cuts(document.text, marks, settings)
+            cutter.cut(document, marks, cuts, is_stub(len(document.text), cuts, marks, held, settings))
+    cutter.write()

@@ -1,0 +1,83 @@
+"""A release's document files: JSON Lines in zstd, or Parquet."""
+
+import io
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+import zstandard
+
+from crawlmill.storage.compression import Decompressed
+
+SUFFIXES = {"jsonl": ".jsonl.zst", "parquet": ".parquet"}
+# Sources differ in their fields, and all files must have one schema, so the rest stays JSON.
+OWN, FROM_METADATA = ("id", "text", "source"), {"url": pa.string(), "dump": pa.string(), "topic": pa.string()}
+FROM_METADATA |= {"quality": pa.float32(), "vigintile": pa.int16()}
+COLUMNS = pa.schema(
+    dict.fromkeys((*OWN, "created"), pa.large_string())
+    | FROM_METADATA
+    | dict.fromkeys(("metadata", "fields"), pa.large_string())
+)
+
+
+def document_path(name: str, kind: str) -> str:
+    return f"documents/{name}{SUFFIXES[kind]}"
+
+
+def encode_file(blocks: Iterator[list[bytes]], kind: str) -> tuple[bytes, int]:
+    """A file of the documents whose JSON lines come in blocks, and their number."""
+    return _as_parquet(blocks) if kind == "parquet" else _as_lines(blocks)
+
+
+def _as_lines(blocks: Iterator[list[bytes]]) -> tuple[bytes, int]:
+    first, second = next(blocks), next(blocks, None)
+    if not second:  # Knowing that the input is small lets zstd set up smaller tables.
+        return _COMPRESSOR.compress(b"".join(first)), len(first)
+    stream, pieces, count = _COMPRESSOR.compressobj(), [], 0
+    for block in itertools.chain([first, second], blocks):
+        pieces.append(stream.compress(b"".join(block)))
+        count += len(block)
+    return b"".join([*pieces, stream.flush()]), count
+
+
+_COMPRESSOR = zstandard.ZstdCompressor(write_checksum=True)
+
+
+def _row(line: bytes) -> dict[str, Any]:
+    fields = msgspec.json.decode(line)
+    metadata = fields.pop("metadata")
+    row = {name: fields.pop(name) for name in (*OWN, "created") if isinstance(fields.get(name), str)}
+    for name, kind in zip(FROM_METADATA, (str, str, str, float, int), strict=True):
+        # An input's own field of that name may hold anything. It is in `metadata` all the same.
+        value = metadata.get(name)
+        row[name] = value if type(value) is kind and (kind is not int or value in range(1 << 15)) else None
+    return row | {"metadata": msgspec.json.encode(metadata), "fields": msgspec.json.encode(fields)}
+
+
+def _as_parquet(blocks: Iterator[list[bytes]]) -> tuple[bytes, int]:
+    sink, count = io.BytesIO(), 0
+    with pq.ParquetWriter(sink, COLUMNS, compression="zstd", write_statistics=False, use_dictionary=False) as writer:
+        for block in blocks:
+            writer.write_table(pa.Table.from_pylist([_row(line) for line in block], COLUMNS))
+            count += len(block)
+    return sink.getvalue(), count
+
+
+class Text(msgspec.Struct):
+    id: str
+    text: str
+
+
+def decode_file(path: str, data: bytes) -> tuple[str, list[Text]]:
+    """A file's name, as `document_path` takes it, and its documents."""
+    if path.endswith(suffix := SUFFIXES["parquet"]):
+        documents = msgspec.convert(
+            pq.ParquetFile(io.BytesIO(data)).read(["id", "text"], use_threads=False).to_pylist(), list[Text]
+        )
+    else:
+        suffix, lines = SUFFIXES["jsonl"], io.BufferedReader(Decompressed(io.BytesIO(data)))
+        documents = [msgspec.json.decode(line, type=Text) for line in lines]
+    return path.removeprefix("documents/").removesuffix(suffix), documents

@@ -1,0 +1,1 @@
+"""Synthetic text: documents rewritten by a language model."""
