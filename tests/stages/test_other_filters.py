@@ -1,5 +1,6 @@
 """The filters that follow datatrove, against plain Python given the same tokens, and a user's own."""
 
+import random
 import re
 from collections import Counter
 
@@ -73,10 +74,25 @@ def test_repeated_ngrams_equal_plain_python(pages):
     assert found.tolist() == [[expected(words, n) for n in range(2, 11)] for words in pages]
 
 
+@given(
+    st.lists(
+        st.lists(st.sampled_from([*PIECES, "[1]", "a@b.co", "8.8.8.8", "\n\n"]), max_size=25).map("".join),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_a_pages_fate_does_not_depend_on_its_batch(texts):
+    lenient = {
+        "gopher_quality_filter": {"min_words": 1, "min_word_length": 1},
+        "c4_quality_filter": {"min_line_words": 0, "min_sentences": 2},
+    }
+    for name in (*lenient, "gopher_repetition_filter", "fineweb_quality_filter", "pii_modifier"):
+        options = lenient.get(name, {})
+        assert apply(name, texts, **options) == [apply(name, [text], **options)[0] for text in texts]
+
+
 @pytest.fixture(scope="module")
 def prose():
-    import random
-
     return article(random.Random(1), 6)
 
 

@@ -126,6 +126,7 @@ def test_a_key_is_sent_only_if_named_and_is_not_stored(server, tmp_path, monkeyp
         ("The bridge at Arden closed after the river Thames rose.", "new_names"),
         ("Cats sleep for most of the day, and hunt at night.", "drifted"),
         ("the river rose " * 9, "repetitive"),
+        ("Here is the revised passage: the bridge at Arden closed.", "mentions_the_prompt"),
         ("...", "empty_reply"),
     ],
 )

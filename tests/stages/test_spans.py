@@ -2,10 +2,15 @@ import json
 import random
 import textwrap
 
+import pyarrow as pa
 import pytest
 import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
 
 from crawlmill.errors import AssetError
+from crawlmill.recipe.schema import Spans
+from crawlmill.stages.spans.units import split_units
 from tests.helpers import SPILLING, SPREAD, noise, run_texts, texts_by_id, words, write_jsonl
 
 ANY_REMOVAL = "release.max_removal={spans: 1, decontaminate: 1}"
@@ -80,6 +85,17 @@ def test_a_cut_keeps_the_line_break_and_a_page_can_be_dropped_instead(tmp_path):
     assert texts_by_id(run_texts(texts, tmp_path, "spans"))[1] == f"{own[0]} {own[1]}\n{own[2]}"
     dropping = run_texts(texts, tmp_path, "spans", "spans={cut: false, page_threshold: 0.3}")
     assert texts_by_id(dropping) == {number: texts[number] for number in (0, 1, 3)}
+
+
+@given(
+    st.lists(st.text("ab .!\né中😀-", max_size=40), min_size=1, max_size=4), st.sampled_from(["sentences", "ngrams"])
+)
+def test_a_texts_units_do_not_depend_on_its_batch(texts, method):
+    together, *alone = (
+        split_units(pa.array(batch), Spans(method=method, length=2)) for batch in (texts, *([t] for t in texts))
+    )
+    for part in ("starts", "hashes"):
+        assert getattr(together, part).tolist() == [value for units in alone for value in getattr(units, part).tolist()]
 
 
 def benchmark(path):

@@ -45,12 +45,12 @@ def take_sample(files: Sequence[InputFile], folder: Path, sample_bytes: int | No
     total = float(sizes.mean() * len(files))
     error = float(sizes.std() / max(sizes.mean(), 1) * ((1 - count / len(files)) / count) ** 0.5)
     wanted = sample_bytes or int(np.clip(total * SHARE, LEAST_BYTES, MOST_BYTES))
-    width = min(wanted, int(sizes.sum())) / WINDOWS
     # The files lie end to end, and each window may run over several.
-    stride = sizes.sum() / WINDOWS
+    edges = np.arange(WINDOWS + 1) * sizes.sum() // WINDOWS
+    widths = np.minimum(np.diff(edges), -(-wanted // WINDOWS))
     # Each lies at a seeded place in its stretch, so that they cannot fall in step with a pattern in the input.
-    starts = np.arange(WINDOWS) * stride + np.random.RandomState(1).uniform(0, stride - width, WINDOWS)
-    windows = np.column_stack([starts, starts + width]).round().astype(int)
+    starts = edges[:-1] + np.random.RandomState(1).randint(np.diff(edges) - widths + 1)
+    windows = np.column_stack([starts, starts + widths])
     pieces, stands_for = defaultdict[object, list[bytes]](list), Counter[object]()
     names: dict[object, str] = {}
     for (source, name), first, size in zip(places, (sizes.cumsum() - sizes).tolist(), sizes.tolist(), strict=True):

@@ -40,7 +40,8 @@ def _items(name: str, file: Asset, text_field: str) -> Iterator[tuple[str, str, 
     try:
         for record in read_records(str(file.path), Extract(text_field=text_field, day_first=False)):
             if record.reason:
-                raise InputError(f"line {record.offset:,} has no text under {text_field}.")
+                causes = {"invalid_json": "is not one JSON object", "no_text": f"has no text under {text_field}"}
+                raise InputError(f"line {record.offset:,} {causes.get(record.reason, f'is {record.reason}')}.")
             yield name, f"{name}:{record.id or record.offset}", record.text or ""
     except InputError as error:
         cause = str(error).removeprefix(f"{file.path}: ").replace("extract.", f"decontaminate.benchmarks.{name}.")

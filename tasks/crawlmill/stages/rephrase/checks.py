@@ -26,6 +26,8 @@ def flaw(passage: str, reply: Reply, settings: Rephrase) -> str | None:
     source, words = WORD.findall(passage.casefold()), WORD.findall(text.casefold())
     if not (ngrams := _ngrams(words, settings.overlap_ngram)):
         return "empty_reply"
+    if "passage" in words and "passage" not in source:  # It repeats the task, or talks about it.
+        return "mentions_the_prompt"
     if len(set(ngrams)) < len(ngrams) / 3:
         return "repetitive"
     if sum(map(set(_ngrams(source, settings.overlap_ngram)).__contains__, ngrams)) < settings.min_overlap * len(ngrams):
