@@ -88,6 +88,8 @@ def _dag(
         before: Any = PythonOperator(
             task_id=PLAN_TASK, python_callable=plan, op_args=[dataset], show_return_value_in_logs=False
         )
+        # As a teardown it runs even if the run is failed by hand, and its success cannot turn a failed run green.
+        sweep = PythonOperator(task_id="sweep", python_callable=run_tasks.sweep, op_args=[dataset]).as_teardown()
         always = ("extract.", "documents.", "release.")
         steps = [step for step in every_step() if step.stage in stages or step.name.startswith(always)]
         groups = {stage: TaskGroup(stage) for stage in dict.fromkeys(task_place(step)[0] for step in steps)}
@@ -103,16 +105,12 @@ def _dag(
                 following=following,
                 poke_interval=deployment.poll_seconds,
             )
-            shards.expand_kwargs(XComArg(before)) >> gate
+            # One failed shard fails all later tasks at once. The sweep must still wait for the shards beside it.
+            shards.expand_kwargs(XComArg(before)) >> [gate, sweep]
             before = gate
         outlets = [Asset(name=name) for name in (dag.dag_id, *assets)]
         publish = PythonOperator(task_id="publish", python_callable=run_tasks.publish, outlets=outlets)
-        # As a teardown it runs even if the run is failed by hand, and its success cannot turn a failed run green.
-        (
-            before
-            >> publish
-            >> PythonOperator(task_id="sweep", python_callable=run_tasks.sweep, op_args=[dataset]).as_teardown()
-        )
+        before >> publish >> sweep
     return dag
 
 

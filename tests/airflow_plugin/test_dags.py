@@ -18,6 +18,7 @@ from crawlmill.sample.demo import DUMP
 from crawlmill.sources.listing import list_inputs
 from crawlmill.storage import open_store
 from crawlmill_airflow.discovery import published_dumps
+from crawlmill_airflow.dump_dag import dump_dag
 from crawlmill_airflow.history import Attempt, History, Run, now
 from crawlmill_airflow.operators import BatchOperator
 from crawlmill_airflow.sensors import StepGate, pointers
@@ -47,7 +48,13 @@ def test_120_dumps_parse_without_the_network_or_the_kernels(deploy, tmp_path):
     dags, light = json.loads(subprocess.check_output([sys.executable, "-c", PARSE], env=environment).splitlines()[-1])
     assert len(dags) == 123 and {"crawlmill_discovery", "crawlmill_reaper"} < set(dags) and light
     stages = [*(stage for stage in STAGES if stage not in ("filter", "rephrase")), "release"]
-    assert dags["crawlmill_CC-MAIN-2027-01"] == dags["crawlmill_pool_web"] == ["plan", *stages, "publish", "sweep"]
+    assert dags["crawlmill_CC-MAIN-2027-01"] == dags["crawlmill_pool_web"] == ["plan", "sweep", *stages, "publish"]
+
+
+def test_the_sweep_waits_for_every_shard_so_that_one_failure_ends_no_other_instance(deploy):
+    dag = dump_dag(DUMP, deploy())
+    shards = {task.task_id for task in dag.tasks if f"{task.task_id}_gate" in dag.task_ids}
+    assert "extract.read" in shards and dag.get_task("sweep").upstream_task_ids == {*shards, "publish"}
 
 
 def test_the_shipped_settings_start_nothing():

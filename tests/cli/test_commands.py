@@ -121,5 +121,6 @@ def test_assets_are_listed_fetched_once_and_supplied(web, tmp_path):
 
 
 def test_recipes_are_listed_and_printed():
-    assert [line.split()[0] for line in cli("recipes").stdout.splitlines()] == ["dolma3", "starter"]
+    listed = [line.split()[0] for line in cli("recipes").stdout.splitlines()]
+    assert listed == ["c4", "dclm", "dolma3", "fineweb", "nemotron-cc", "refinedweb", "starter"]
     assert "bands: 26" in cli("recipes", "starter", "--set", "minhash.bands=26").stdout

@@ -137,15 +137,15 @@ def test_r04_truncated_pages_are_marked_and_kept_or_dropped(tmp_path):
 
 
 def test_r06_r07_a_page_that_kills_or_hangs_the_parser_costs_only_itself(tmp_path, monkeypatch):
-    real = pages.extract_plain_text
+    real = pages.main_text
 
-    def fragile(html, **options):
+    def fragile(html, settings):
         if "crash" in html:
             os.kill(os.getpid(), 9)
         time.sleep(60 * ("hang" in html))
-        return real(html, **options)
+        return real(html, settings)
 
-    monkeypatch.setattr(pages, "extract_plain_text", fragile)
+    monkeypatch.setattr(pages, "main_text", fragile)
     bad = {"svg": b"<svg><template>", "divs": b"<div>" * 5000 + b"deep", "crash": b"crash", "hang": b"hang"}
     records = [
         part for number, name in enumerate(bad) for part in (response(f"http://{name}/", bad[name]), good(number))
@@ -165,15 +165,15 @@ def test_r06_r07_a_page_that_kills_or_hangs_the_parser_costs_only_itself(tmp_pat
 
 
 def test_a_worker_killed_once_from_outside_does_not_cost_its_page(tmp_path, monkeypatch):
-    real = pages.extract_plain_text
+    real = pages.main_text
 
-    def killed_once(html, **options):
-        if not (tmp_path / "killed").exists():
+    def killed_once(html, settings):
+        if "A trial" not in html and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()
             os.kill(os.getpid(), 9)
-        return real(html, **options)
+        return real(html, settings)
 
-    monkeypatch.setattr(pages, "extract_plain_text", killed_once)
+    monkeypatch.setattr(pages, "main_text", killed_once)
     assert len(texts_by_url(run_archive(good(1) + good(2), tmp_path))) == 2
 
 
