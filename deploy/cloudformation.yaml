@@ -83,10 +83,13 @@ Resources:
                 Resource:
                   - !Sub ${Bucket.Arn}/*/work/*
                   - !Sub ${Bucket.Arn}/*/releases/*
+                  - !Sub ${Bucket.Arn}/*/replies/*
                   - !Sub ${Bucket.Arn}/*/history/logs/*
               - Effect: Allow
                 Action: s3:DeleteObject
-                Resource: !Sub ${Bucket.Arn}/*/plans/*
+                Resource:
+                  - !Sub ${Bucket.Arn}/*/plans/*
+                  - !Sub ${Bucket.Arn}/*/work/*/marker.json  # That of a damaged file, so that it is rebuilt.
               - Effect: Allow
                 Action: ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]
                 Resource: !GetAtt Repository.Arn
