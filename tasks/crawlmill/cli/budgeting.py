@@ -6,7 +6,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 import crawlmill
-from crawlmill.cli.running import CRAWL_ROOT, AsJson, CrawlRoot, Inputs, LimitFiles, Overrides, RecipeName, Stages
+from crawlmill.cli.running import (
+    CRAWL_ROOT,
+    AsJson,
+    CrawlRoot,
+    Inputs,
+    LimitFiles,
+    Overrides,
+    RecipeName,
+    Stages,
+    stage_names,
+)
 
 
 def estimate(
@@ -29,7 +39,7 @@ def estimate(
             inputs,
             recipe=recipe,
             overrides=overrides or (),
-            stages=stages.split(",") if stages else None,
+            stages=stage_names(stages),
             crawl_root=crawl_root,
             limit_files=limit_files,
             sample_bytes=sample_bytes,

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import crawlmill
-from crawlmill.cli.running import Overrides, RecipeName, Stages
+from crawlmill.cli.running import Overrides, RecipeName, Stages, stage_names
 from crawlmill.errors import RecipeError
 
 
@@ -36,7 +36,7 @@ def assets(
     from crawlmill.pipeline.planning import needed_assets, pin_assets
     from crawlmill.recipe.base import unknown
 
-    settings = crawlmill.load_recipe(recipe, overrides or (), stages.split(",") if stages else None)
+    settings = crawlmill.load_recipe(recipe, overrides or (), stage_names(stages))
     for name, _, file in (pair.partition("=") for pair in add or ()):
         if name not in settings.assets:
             raise RecipeError(f"--add NAME=FILE: {unknown('asset', name, settings.assets)}")

@@ -19,6 +19,10 @@ Stages = Annotated[str | None, Option(metavar="A,B,...", help="Run only these st
 Workers = Annotated[int | None, Option(min=1, help="Worker processes. [default: one a core]")]
 
 
+def stage_names(stages: str | None) -> list[str] | None:
+    return stages.split(",") if stages else None
+
+
 def run(
     inputs: Inputs,
     out: Out,
@@ -42,7 +46,7 @@ def run(
             name=name,
             recipe=recipe,
             overrides=overrides or (),
-            stages=stages.split(",") if stages else None,
+            stages=stage_names(stages),
             workers=workers,
             crawl_root=crawl_root,
             limit_files=limit_files,
@@ -74,7 +78,7 @@ def pool(
             keep=keep,
             recipe=recipe,
             overrides=overrides or (),
-            stages=stages.split(",") if stages else None,
+            stages=stage_names(stages),
             workers=workers,
             progress=progress,
         )
